@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(rf-mlir VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# No NDEBUG: Debian's MLIR has no assertions, but those in its headers work.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+add_compile_options(-Wall -Wextra -Wno-unused-parameter)
+# Clang 22 objects to what libstdc++ 12 calls inside std::stable_sort.
+add_compile_options(-Wno-deprecated-declarations)
+
+option(RF_BUILD_TESTS "Build the unit tests and configure lit" ON)
+
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+
+include_directories(include)
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS})
+
+add_subdirectory(dialect ${PROJECT_BINARY_DIR}/include/rf)
+add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(python)
+if(RF_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

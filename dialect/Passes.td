@@ -1,0 +1,146 @@
+// The passes, in the order in which the pipelines run them.
+include "mlir/Pass/PassBase.td"
+
+class RF_FunctionPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
+  let dependentDialects = ["::rf::RFDialect"];
+}
+
+#ifdef RF_TRANSFORMS
+def CanonicalizeDims : RF_FunctionPass<"rf-canonicalize-dims"> {
+  let summary = "Fold dim derivations and merge equal tags";
+  let description = [{
+    Dims whose lengths are provably equal form a class. The proof is a normal
+    form built by these rules and no others:
+
+    - sums and products are expanded, and static dims count as their sizes;
+    - the stop at 0 is dropped from a sum without negative terms, and
+      `(x - a) - b` stops once;
+    - a division by a positive constant takes out the terms that it divides;
+    - `ceildiv(x, c)` is `(x + c - 1) // c`, and nested divisions are one.
+
+    So `(T - 3) + 3` is not `T`, and `(F * T) // T` is not `F`: both fail for
+    short sequences.
+
+    Tags of one class are merged unless they meet in a type or an op, where two
+    tags are two axes. The survivor is a tag of the signature, else one that is
+    not auto-generated, else the first with per-sequence lengths, else the first
+    with a kind. Tags that stay apart still share their lengths. Each remaining
+    derivation names its representative, chosen in the same order.
+  }];
+}
+
+def ExpandDerivedDims : RF_FunctionPass<"rf-expand-derived-dims"> {
+  let summary = "Compute the lengths of derived dims with tensor ops";
+  let description = [{
+    Each `rf.derive_dim` becomes arithmetic on `rf.dim_size`, followed by
+    `rf.bind_dim` if the dim labels an axis.
+  }];
+}
+
+def InsertChecks : RF_FunctionPass<"rf-insert-checks"> {
+  let summary = "Turn the run-time errors of ops into assertions";
+  let description = [{
+    Gathers, scatters and integer divisions become `unchecked`, and an
+    `rf.assert` before each checks its valid positions. The message names the
+    source line and the inputs that the faulty operand comes from.
+  }];
+}
+
+def ResolvePadding : RF_FunctionPass<"rf-resolve-padding"> {
+  let summary = "Remove all reads of padding";
+  let description = [{
+    An `unmasked` op whose operand was masked with the neutral element of the
+    reduction becomes a masked op. For any other, the producers of its operands
+    are repeated over a dim that is as long as the extent, and a remark names
+    the op. After that no position beyond a length exists, so sequence masks
+    are true and fold away.
+  }];
+}
+
+def Decompose : RF_FunctionPass<"rf-decompose"> {
+  let summary = "Express surface ops by core ops";
+  let description = [{
+    What remains are elementwise ops, `rf.gather`, `rf.bucketize`, and
+    `rf.reduce` in the modes `sum`, `max`, `maxnum` and `min` on types that need
+    no wider accumulator. A scatter becomes a reduction over the members of each
+    bucket, so it needs no atomics and its order is fixed. Padding must be
+    resolved first.
+  }];
+}
+#endif
+
+#ifdef RF_KERNELS
+def FormKernels : RF_FunctionPass<"rf-form-kernels"> {
+  let summary = "Fuse core ops into kernels";
+  let description = [{
+    Reductions and results are stored, and so are values that would be costly to
+    compute again for a second reader or along a broadcast. All else is computed
+    where it is read. Stored values that run in parallel over the same dims
+    share a kernel, so a softmax or a normalization reads its input from memory
+    once.
+  }];
+}
+
+def PlanMemory : RF_FunctionPass<"rf-plan-memory"> {
+  let summary = "Assign intermediate tensors to workspace slots";
+  let description = [{
+    Tensors whose lifetimes do not overlap share a slot. A context keeps its
+    slots between calls, so in steady state a call allocates only its results.
+  }];
+  let options = [Option<"reuse", "reuse", "bool", "true", "Let tensors share slots">];
+}
+#endif
+
+#ifdef RF_CONVERSION
+def ConvertRFToLinalg : Pass<"convert-rf-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Lower planned kernels to scf, memref and linalg";
+  let description = [{
+    Each program becomes a host function without arguments, which gets its
+    buffers from the runtime and calls one function per kernel. A kernel is an
+    `scf.forall` over its tasks, with `linalg.generic` ops on views that end at
+    each sequence's length. The attribute `rf.signature` describes the inputs
+    and outputs to the runtime.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+#endif
+
+#ifdef RF_CPU
+def CPUVectorize : Pass<"rf-cpu-vectorize", "::mlir::func::FuncOp"> {
+  let summary = "Turn linalg ops into vector loops";
+  let description = [{
+    The last loop of each op is vectorized: several vectors at a time, then one,
+    then a masked rest. Reductions accumulate in registers. An op that cannot
+    gain from vectors becomes scalar loops.
+  }];
+  let options = [Option<"vectorBits", "vector-bits", "unsigned", "256", "Width of a register">];
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
+def CPUExpandMath : Pass<"rf-cpu-expand-math", "::mlir::ModuleOp"> {
+  let summary = "Replace math functions by vector code";
+  let description = [{
+    In `f32`, `exp`, `log`, `log1p`, `expm1`, `tanh` and `erf` become
+    polynomials that are right for infinities, NaN and denormals. The other
+    functions call the C library, in its vector form where there is one.
+  }];
+  let options = [
+    Option<"libmvecBits", "libmvec-bits", "unsigned", "0",
+           "Width of the x86 libmvec functions to call: 128, 256, 512, or 0 for none">
+  ];
+  let dependentDialects = ["::mlir::vector::VectorDialect"];
+}
+
+def CPULowerToLLVM : Pass<"rf-cpu-lower-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Hand parallel loops to the runtime and lower to the LLVM dialect";
+  let description = [{
+    The body of each `scf.forall` becomes a function over a range of tasks, which
+    the runtime's `rf_parallel_for` calls with each thread's scratch memory.
+  }];
+  let options = [Option<"cpu", "cpu", "std::string", "\"native\"", "Processor to record">];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+}
+#endif

@@ -1,0 +1,51 @@
+//===- Signature.h - What the runtime needs to know about a program -------===//
+#pragma once
+
+#include "rf/IR/Dims.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace rf {
+
+constexpr llvm::StringLiteral kNameAttr = "rf.name";
+constexpr llvm::StringLiteral kWeightAttr = "rf.weight";
+/// Holds the JSON of a ProgramSignature on a function that has left the rf dialect.
+constexpr llvm::StringLiteral kSignatureAttr = "rf.signature";
+
+/// The key of an argument or a result in files and dicts.
+std::string getInputName(func::FuncOp function, unsigned index);
+std::string getOutputName(func::FuncOp function, unsigned index);
+
+/// Whether the function takes or returns rf values.
+bool isProgram(func::FuncOp function);
+
+/// The function called `name`; without a name `main`, or else the module's only program.
+FailureOr<FunctionOpInterface> findEntry(ModuleOp module, StringRef name);
+
+/// Numbers the dims, inputs and assertions of a program, and describes them as the JSON that
+/// rf::runtime::Signature reads.
+class ProgramSignature {
+public:
+  explicit ProgramSignature(func::FuncOp function);
+
+  /// Each dim comes after those that it varies over.
+  DimsRef getDims() const { return dims.getArrayRef(); }
+  unsigned indexOf(DimAttr dim) const { return dimIndices.at(dim); }
+  ArrayRef<BlockArgument> getInputs() const { return inputs; }
+  ArrayRef<AssertOp> getAssertions() const { return assertions; }
+
+  std::string toJSON();
+
+private:
+  void addDim(DimAttr dim);
+
+  func::FuncOp function;
+  llvm::SetVector<DimAttr> dims;
+  DenseMap<DimAttr, unsigned> dimIndices;
+  DenseMap<DimAttr, Value> binders;
+  SmallVector<BlockArgument> inputs;
+  SmallVector<AssertOp> assertions;
+};
+
+} // namespace rf

@@ -1,0 +1,12 @@
+//===- Passes.h - Passes that form kernels and plan their memory ----------===//
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace rf {
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "rf/KernelsPasses.h.inc"
+} // namespace rf

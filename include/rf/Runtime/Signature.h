@@ -1,0 +1,50 @@
+//===- Signature.h - The inputs, outputs and dims of a program ------------===//
+#pragma once
+
+#include "rf/Runtime/Array.h"
+
+namespace rf::runtime {
+
+struct DimSpec {
+  std::string name;
+  std::optional<int64_t> size;
+  /// The dims that the lengths vary over; all come earlier in the signature.
+  std::vector<size_t> per;
+  /// For a dim that the program computes, `file:line: ` or nothing.
+  std::optional<std::string> where;
+  /// The input keys that may give the lengths.
+  std::vector<size_t> keys;
+};
+
+struct TensorSpec {
+  std::string name;
+  DType dtype;
+  std::vector<size_t> dims;
+  bool isWeight = false;
+};
+
+/// An entry of a raw dict: a tensor, or the size of a dim as in `data:size1`.
+struct Key {
+  std::string name;
+  bool isSize;
+  /// Into the dims for a size, else into the inputs or outputs.
+  size_t index;
+};
+
+struct Signature {
+  /// Reads what the compiler's ProgramSignature wrote.
+  explicit Signature(std::string_view json);
+
+  std::optional<size_t> findInputKey(std::string_view name) const;
+  /// As in `float32["batch", "time", "feature"(80)]`.
+  std::string describe(const TensorSpec &tensor) const;
+
+  std::vector<DimSpec> dims;
+  std::vector<TensorSpec> inputs, outputs;
+  /// The keys that a caller may pass, weights aside, and those that it gets back.
+  std::vector<Key> inputKeys, outputKeys;
+  /// For each assertion, the strings that go around its values.
+  std::vector<std::vector<std::string>> messages;
+};
+
+} // namespace rf::runtime

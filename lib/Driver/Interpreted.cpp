@@ -1,0 +1,65 @@
+#include "rf/Driver/Interpreted.h"
+
+#include "rf/IR/Signature.h"
+#include "rf/Interpreter/Interpreter.h"
+
+namespace rf {
+using runtime::Array;
+
+static interpreter::Tensor toTensor(DimsRef dims, const Array &array) {
+  interpreter::Tensor tensor{Dims(dims), {array.shape.begin(), array.shape.end()}, {}};
+  tensor.values.resize(array.size());
+  runtime::Shape position(dims.size());
+  for (interpreter::Scalar &value : tensor.values) {
+    value = array.get(position);
+    runtime::advance(position, array.shape);
+  }
+  return tensor;
+}
+
+static Array toArray(const interpreter::Tensor &tensor, runtime::DType dtype) {
+  Array array = Array::allocate(dtype, {tensor.shape.begin(), tensor.shape.end()});
+  for (auto [i, value] : llvm::enumerate(tensor.values))
+    array.set(i, value);
+  return array;
+}
+
+std::vector<Array> runInterpreted(func::FuncOp function, const runtime::Signature &signature,
+                                  std::span<const Array> weights,
+                                  const runtime::Arguments &arguments) {
+  runtime::Frame frame(signature);
+  frame.bind(arguments, weights);
+
+  ProgramSignature numbering(function);
+  interpreter::State state;
+  for (auto [input, array] : llvm::zip_equal(numbering.getInputs(), frame.inputs))
+    state.tensors[input] = toTensor(dimsOf(input), array);
+  for (auto [dim, spec, value] : llvm::zip_equal(numbering.getDims(), signature.dims, frame.dims))
+    if (!spec.size && !spec.where) {
+      runtime::Shape shape = frame.extentsOf(spec.per);
+      state.dims[dim] = {value.extent,
+                         {Dims(dim.getPer()),
+                          {shape.begin(), shape.end()},
+                          {value.lengths.begin(), value.lengths.end()}}};
+    }
+
+  std::string error;
+  ScopedDiagnosticHandler handler(function.getContext(), [&](Diagnostic &diagnostic) {
+    error = describeLocation(diagnostic.getLocation()) + diagnostic.str();
+  });
+  auto results = interpreter::interpret(function, state);
+  if (failed(results))
+    throw runtime::Error(error);
+
+  for (auto [dim, spec, value] : llvm::zip_equal(numbering.getDims(), signature.dims, frame.dims))
+    if (spec.where) {
+      const interpreter::DimLengths &bound = state.dims.at(dim);
+      value = {bound.extent, {bound.lengths.values.begin(), bound.lengths.values.end()}};
+    }
+  std::vector<Array> outputs;
+  for (auto [tensor, spec] : llvm::zip_equal(*results, signature.outputs))
+    outputs.push_back(toArray(tensor, spec.dtype));
+  return frame.withSizes(outputs);
+}
+
+} // namespace rf

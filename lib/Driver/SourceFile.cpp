@@ -1,0 +1,27 @@
+#include "rf/Driver/SourceFile.h"
+
+#include "rf/Driver/Pipelines.h"
+
+#include "mlir/Parser/Parser.h"
+#include "mlir/Support/FileUtilities.h"
+
+namespace rf {
+using namespace mlir;
+
+SourceFile::SourceFile(StringRef path)
+    : context(MLIRContext::Threading::DISABLED), handler(sources, &context) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> text = openInputFile(path, &error);
+  if (!text) {
+    llvm::errs() << "error: " << error << "\n";
+    return;
+  }
+  sources.AddNewSourceBuffer(std::move(text), SMLoc());
+  module = parseSourceFile<ModuleOp>(sources, &context);
+}
+
+} // namespace rf

@@ -1,0 +1,36 @@
+#include "Verify.h"
+
+namespace rf {
+
+static LogicalResult verifyReduces(Operation *op, ArrayAttr over) {
+  DimsRef source = dimsOf(op->getOperand(0));
+  Dims axes = toDims(over);
+  return success(succeeded(verifyAxesOf(op, "reduce over", axes, source)) &&
+                 succeeded(verifyResultDims(op, op->getResult(0), subtract(source, axes))));
+}
+
+static LogicalResult verifyFloats(Operation *op) {
+  Type type = elementTypeOf(op->getOperand(0));
+  if (!isFloat(type))
+    return op->emitOpError() << "needs floats, not " << dtypeName(type);
+  return verifyResultType(op, op->getResult(0), type);
+}
+
+LogicalResult ReduceOp::verify() {
+  if (failed(verifyReduces(*this, getOver())))
+    return failure();
+  return verifyResultType(*this, *this, inferReduceType(getMode(), elementTypeOf(getSource())));
+}
+
+LogicalResult MomentsOp::verify() {
+  return success(succeeded(verifyReduces(*this, getOver())) && succeeded(verifyFloats(*this)) &&
+                 succeeded(verifyBroadcastsTo(*this, "correction", getCorrection(), getMean())));
+}
+
+LogicalResult SoftmaxOp::verify() {
+  return success(
+      succeeded(verifyAxesOf(*this, "normalize over", toDims(getOver()), dimsOf(getSource()))) &&
+      succeeded(verifyFloats(*this)));
+}
+
+} // namespace rf

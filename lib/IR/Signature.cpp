@@ -1,0 +1,127 @@
+#include "rf/IR/Signature.h"
+
+#include "rf/IR/DTypes.h"
+
+#include "llvm/Support/JSON.h"
+
+namespace rf {
+
+std::string getInputName(func::FuncOp function, unsigned index) {
+  if (auto name = function.getArgAttrOfType<StringAttr>(index, kNameAttr))
+    return name.str();
+  return "arg" + std::to_string(index);
+}
+
+std::string getOutputName(func::FuncOp function, unsigned index) {
+  if (auto name = function.getResultAttrOfType<StringAttr>(index, kNameAttr))
+    return name.str();
+  return function.getNumResults() == 1 ? "output" : "output" + std::to_string(index);
+}
+
+bool isProgram(func::FuncOp function) {
+  return llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<TensorType, DimType>) ||
+         llvm::any_of(function.getResultTypes(), llvm::IsaPred<TensorType, DimType>);
+}
+
+FailureOr<FunctionOpInterface> findEntry(ModuleOp module, StringRef name) {
+  SmallVector<FunctionOpInterface> programs;
+  SmallVector<StringRef> names;
+  for (auto function : module.getOps<FunctionOpInterface>()) {
+    auto source = dyn_cast<func::FuncOp>(*function);
+    if (!function->hasAttr(kSignatureAttr) && !(source && isProgram(source)))
+      continue;
+    if (function.getName() == (name.empty() ? "main" : name))
+      return function;
+    programs.push_back(function);
+    names.push_back(function.getName());
+  }
+  if (name.empty() && programs.size() == 1)
+    return programs.front();
+  if (programs.empty())
+    return emitError(module.getLoc(), "the file holds no rf program");
+  return emitError(module.getLoc()) << "no program is called '" << (name.empty() ? "main" : name)
+                                    << "'; choose one with --entry: " << llvm::join(names, ", ");
+}
+
+ProgramSignature::ProgramSignature(func::FuncOp function) : function(function) {
+  auto addValue = [&](Value value) {
+    if (!isTensor(value)) {
+      addDim(tagOf(value));
+      binders.try_emplace(tagOf(value), value);
+      return;
+    }
+    for (DimAttr dim : dimsOf(value))
+      addDim(dim);
+  };
+  for (BlockArgument argument : function.getArguments()) {
+    addValue(argument);
+    if (isTensor(argument))
+      inputs.push_back(argument);
+  }
+  for (auto bind : function.getOps<BindDimOp>())
+    addValue(bind);
+  llvm::for_each(function.front().getTerminator()->getOperands(), addValue);
+  llvm::append_range(assertions, function.getOps<AssertOp>());
+}
+
+void ProgramSignature::addDim(DimAttr dim) {
+  if (dims.contains(dim))
+    return;
+  for (DimAttr parent : dim.getPer())
+    addDim(parent);
+  dimIndices[dim] = dims.size();
+  dims.insert(dim);
+}
+
+std::string ProgramSignature::toJSON() {
+  using llvm::json::Array;
+  using llvm::json::Object;
+  auto text = [](StringRef bytes) {
+    return llvm::json::isUTF8(bytes) ? bytes.str() : llvm::json::fixUTF8(bytes);
+  };
+  auto indices = [&](DimsRef list) {
+    return Array(llvm::map_range(list, [&](DimAttr dim) { return indexOf(dim); }));
+  };
+  auto tensor = [&](const std::string &name, Value value) {
+    return Object{{"name", text(name)},
+                  {"dtype", dtypeName(elementTypeOf(value))},
+                  {"dims", indices(dimsOf(value))}};
+  };
+
+  Array dimList, inputList, outputList, messages;
+  for (DimAttr dim : dims) {
+    Object entry{{"name", text(dim.getName())}, {"per", indices(dim.getPer())}};
+    Value binder = binders.lookup(dim);
+    if (std::optional<int64_t> size = dim.getSize()) {
+      entry["size"] = *size;
+    } else if (auto argument = dyn_cast_or_null<BlockArgument>(binder)) {
+      entry["key"] = text(getInputName(function, argument.getArgNumber()));
+    } else if (binder) {
+      entry["where"] = text(describeLocation(binder.getLoc()));
+    }
+    dimList.push_back(std::move(entry));
+  }
+  for (BlockArgument input : inputs) {
+    Object entry = tensor(getInputName(function, input.getArgNumber()), input);
+    entry["weight"] = function.getArgAttr(input.getArgNumber(), kWeightAttr) != nullptr;
+    inputList.push_back(std::move(entry));
+  }
+  for (auto [i, value] : llvm::enumerate(function.front().getTerminator()->getOperands()))
+    outputList.push_back(tensor(getOutputName(function, i), value));
+  for (AssertOp assertion : assertions) {
+    Array parts;
+    for (StringRef part : assertion.getMessage().getAsValueRange<StringAttr>())
+      parts.push_back(
+          text((parts.empty() ? describeLocation(assertion.getLoc()) : "") + part.str()));
+    messages.push_back(std::move(parts));
+  }
+
+  std::string json;
+  llvm::raw_string_ostream(json) << llvm::json::Value(Object{{"dims", std::move(dimList)},
+                                                             {"inputs", std::move(inputList)},
+                                                             {"outputs", std::move(outputList)},
+                                                             {"messages", std::move(messages)}});
+  return json;
+}
+
+} // namespace rf

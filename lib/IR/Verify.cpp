@@ -1,0 +1,148 @@
+//===- Verify.cpp - Shared checks, and the rules for whole functions ------===//
+#include "Verify.h"
+
+#include "rf/IR/Signature.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace rf {
+
+LogicalResult verifyResultDims(Operation *op, Value result, DimsRef expected) {
+  if (isSameSet(dimsOf(result), expected))
+    return success();
+  return op->emitOpError() << "should give the dims " << describe(expected)
+                           << ", but its result has " << describe(dimsOf(result));
+}
+
+LogicalResult verifyResultType(Operation *op, Value result, llvm::Expected<Type> expected) {
+  if (!expected)
+    return op->emitOpError(llvm::toString(expected.takeError()));
+  if (*expected == elementTypeOf(result))
+    return success();
+  return op->emitOpError() << "should give " << *expected << ", but its result is "
+                           << elementTypeOf(result);
+}
+
+static LogicalResult verifyDistinct(Operation *op, DimsRef dims) {
+  if (dims.size() > kMaxRank)
+    return op->emitOpError() << "lists more dims than the limit of " << kMaxRank;
+  for (auto [i, dim] : llvm::enumerate(dims))
+    if (llvm::is_contained(dims.take_front(i), dim))
+      return op->emitOpError() << "lists " << describe(dim) << " twice";
+  return success();
+}
+
+/// Points out a dim that the user may have meant by `missing`.
+static void suggestDim(InFlightDiagnostic &error, Operation *op, DimAttr missing,
+                       DimsRef available) {
+  for (auto derive : op->getBlock()->getOps<DeriveDimOp>()) {
+    auto type = dyn_cast<DimType>(derive->getResult(0).getType());
+    if (type && llvm::is_contained(available, type.getTag()) &&
+        llvm::is_contained(derive->getOperandTypes(), DimType::get(op->getContext(), missing)))
+      error.attachNote(derive.getLoc()) << describe(type.getTag()) << " is derived from "
+                                        << describe(missing) << " here; did you mean it?";
+  }
+  if (llvm::any_of(available, [&](DimAttr dim) { return dim.getName() == missing.getName(); }))
+    error.attachNote() << "two declarations of " << describe(missing) << " are two dims";
+}
+
+LogicalResult verifyAxesOf(Operation *op, StringRef action, DimsRef axes, DimsRef available) {
+  Dims missing = subtract(axes, available);
+  if (missing.empty())
+    return verifyDistinct(op, axes);
+  InFlightDiagnostic error = op->emitOpError() << "cannot " << action << " " << describe(missing[0])
+                                               << ": the source has dims " << describe(available);
+  suggestDim(error, op, missing[0], available);
+  return error;
+}
+
+LogicalResult verifyDimValues(Operation *op, DimsRef dims, ValueRange values) {
+  Dims dynamic = llvm::filter_to_vector<6>(dims, [](DimAttr dim) { return !dim.isStatic(); });
+  Dims given = llvm::map_to_vector<6>(values, tagOf);
+  if (dynamic != given)
+    return op->emitOpError() << "needs the values of " << describe(dynamic) << ", but has those of "
+                             << describe(given);
+  // The dims must be able to label axes, even where no type lists them together.
+  if (failed(verifyDistinct(op, dims)))
+    return failure();
+  return TensorType::verify([&] { return op->emitOpError(); }, dims,
+                            IntegerType::get(op->getContext(), 1), {});
+}
+
+LogicalResult verifyIntegers(Operation *op, StringRef role, Value tensor) {
+  if (isInt(elementTypeOf(tensor)))
+    return success();
+  return op->emitOpError() << "needs integers as its " << role << ", not " << elementTypeOf(tensor);
+}
+
+LogicalResult verifyBroadcastsTo(Operation *op, StringRef role, Value tensor, Value result) {
+  if (!tensor || isSubset(dimsOf(tensor), dimsOf(result)))
+    return success();
+  return op->emitOpError() << "has a " << role << " over "
+                           << describe(subtract(dimsOf(tensor), dimsOf(result)))
+                           << ", which the result lacks";
+}
+
+static LogicalResult verifyNames(func::FuncOp function) {
+  llvm::StringSet<> inputs, outputs;
+  for (BlockArgument argument : function.getArguments()) {
+    std::string name = getInputName(function, argument.getArgNumber());
+    if (isTensor(argument) && !inputs.insert(name).second)
+      return function.emitError() << "two inputs are called '" << name << "'";
+  }
+  for (unsigned i = 0; i < function.getNumResults(); ++i)
+    if (std::string name = getOutputName(function, i); !outputs.insert(name).second)
+      return function.emitError() << "two outputs are called '" << name << "'";
+  return success();
+}
+
+LogicalResult verifyProgram(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("an rf program must have exactly one block");
+  if (!llvm::all_of(function.getArgumentTypes(), llvm::IsaPred<TensorType, DimType>) ||
+      !llvm::all_of(function.getResultTypes(), llvm::IsaPred<TensorType>))
+    return function.emitError("an rf program takes rf tensors and dims, and returns rf tensors");
+
+  DenseMap<DimAttr, Value> binders;
+  auto bind = [&](ValueRange values) -> LogicalResult {
+    for (Value value : values) {
+      if (!isa<DimType>(value.getType()) || tagOf(value).isStatic())
+        continue;
+      if (auto [first, isNew] = binders.try_emplace(tagOf(value), value); !isNew) {
+        InFlightDiagnostic error = emitError(value.getLoc());
+        error << "dim " << describe(tagOf(value)) << " is bound twice";
+        error.attachNote(first->second.getLoc()) << "it is first bound here";
+        return error;
+      }
+    }
+    return success();
+  };
+
+  if (failed(bind(function.getArguments())))
+    return failure();
+  for (BlockArgument argument : function.getArguments())
+    for (DimAttr dim : isTensor(argument) ? dimsOf(argument) : tagOf(argument).getPer())
+      if (!dim.isStatic() && !binders.contains(dim))
+        return function.emitError() << "argument " << argument.getArgNumber() << " has the dim "
+                                    << describe(dim) << ", but no argument binds it";
+  for (Operation &op : function.front()) {
+    if (!isa_and_nonnull<RFDialect>(op.getDialect()) && !isa<func::ReturnOp>(op))
+      return op.emitOpError("cannot be part of an rf program");
+    if (failed(bind(op.getResults())))
+      return failure();
+  }
+  return verifyNames(function);
+}
+
+LogicalResult verifyInProgram(Operation *op) {
+  if (isa_and_nonnull<KernelOp>(op->getParentOp()))
+    return success();
+  auto function = dyn_cast_or_null<func::FuncOp>(op->getParentOp());
+  if (!function)
+    return op->emitOpError("must be in a func.func");
+  Operation *previous = op->getPrevNode();
+  return previous && previous->getDialect() == op->getDialect() ? success()
+                                                                : verifyProgram(function);
+}
+
+} // namespace rf

@@ -1,0 +1,232 @@
+#include "rf/Runtime/Frame.h"
+
+#include <algorithm>
+#include <iomanip>
+#include <limits>
+#include <unordered_map>
+
+namespace rf::runtime {
+
+constexpr int64_t kMaxLength = std::numeric_limits<int32_t>::max();
+
+static std::span<const size_t> axesOf(const Signature &signature, const Key &key) {
+  return key.isSize ? signature.dims[key.index].per : signature.inputs[key.index].dims;
+}
+
+static void checkRank(const Signature &signature, const std::string &key, const Array &array,
+                      std::span<const size_t> axes, DType dtype) {
+  if (array.shape.size() != axes.size())
+    throw Error("input '", key, "' has the shape ", describe(array.shape), ", but should be ",
+                signature.describe({key, dtype, {axes.begin(), axes.end()}}));
+}
+
+std::vector<Array> bindWeights(const Signature &signature, const NamedArrays &available) {
+  std::unordered_map<std::string_view, const Array *> byName;
+  for (const NamedArray &entry : available)
+    byName[entry.name] = &entry.array;
+  Frame frame(signature);
+  std::vector<Array> weights(signature.inputs.size());
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const TensorSpec &spec = signature.inputs[i];
+    if (!spec.isWeight)
+      continue;
+    auto found = byName.find(spec.name);
+    if (found == byName.end())
+      throw Error("the weight '", spec.name, "' is missing");
+    Shape shape;
+    for (size_t dim : spec.dims)
+      shape.push_back(signature.dims[dim].size.value_or(-1));
+    if (found->second->shape != shape)
+      throw Error("the weight '", spec.name, "' has the shape ", describe(found->second->shape),
+                  ", but should be ", signature.describe(spec));
+    weights[i] = frame.convert(spec, *found->second);
+  }
+  return weights;
+}
+
+Frame::Frame(const Signature &signature)
+    : inputs(signature.inputs.size()), dims(signature.dims.size()), signature(signature) {
+  for (size_t dim = 0; dim < dims.size(); ++dim)
+    if (std::optional<int64_t> size = signature.dims[dim].size)
+      dims[dim] = {*size, {static_cast<int32_t>(*size)}};
+}
+
+void Frame::bind(const Arguments &arguments, std::span<const Array> weights) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Key &key = signature.inputKeys[i];
+    if (const std::optional<Array> &array = arguments[i])
+      checkRank(signature, key.name, *array, axesOf(signature, key),
+                key.isSize ? DType::Int32 : signature.inputs[key.index].dtype);
+    else if (!key.isSize)
+      throw Error("input '", key.name, "' is missing; it should be ",
+                  signature.describe(signature.inputs[key.index]));
+  }
+  for (size_t dim = 0; dim < dims.size(); ++dim)
+    if (!signature.dims[dim].where)
+      bindDim(dim, arguments);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Key &key = signature.inputKeys[i];
+    if (const std::optional<Array> &array = arguments[i]; array && !key.isSize) {
+      checkShape(key.name, *array, axesOf(signature, key));
+      inputs[key.index] = convert(signature.inputs[key.index], *array);
+    }
+  }
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (signature.inputs[i].isWeight)
+      inputs[i] = weights[i];
+}
+
+/// The width of the first axis that `dim` labels, in an input or in lengths.
+int64_t Frame::inferSize(size_t dim, const Arguments &arguments) const {
+  const DimSpec &spec = signature.dims[dim];
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    std::span<const size_t> axes = axesOf(signature, signature.inputKeys[i]);
+    auto axis = std::ranges::find(axes, dim);
+    if (const std::optional<Array> &array = arguments[i];
+        array && axis != axes.end() && spec.per.empty()) {
+      int64_t size = array->shape[axis - axes.begin()];
+      if (size > kMaxLength)
+        throw Error("input '", signature.inputKeys[i].name, "' has ", size, " entries along \"",
+                    spec.name, "\", more than the limit of ", kMaxLength);
+      return size;
+    }
+  }
+  throw Error("input '", signature.inputKeys[spec.keys.at(0)].name,
+              "' is missing; it gives the lengths of \"", spec.name, "\"");
+}
+
+void Frame::bindDim(size_t dim, const Arguments &arguments) {
+  const DimSpec &spec = signature.dims[dim];
+  const Key *first = nullptr;
+  for (size_t index : spec.keys) {
+    const std::optional<Array> &lengths = arguments[index];
+    if (!lengths)
+      continue;
+    const Key &key = signature.inputKeys[index];
+    checkShape(key.name, *lengths, spec.per);
+    auto source = [&] { return concat("input '", key.name, "'"); };
+    if (!first && !spec.size) {
+      readLengths(dim, *lengths, dims[dim], source);
+      first = &key;
+      continue;
+    }
+    DimValue repeated;
+    readLengths(dim, *lengths, repeated, source);
+    if (repeated.lengths == dims[dim].lengths)
+      continue;
+    if (!first)
+      throw Error(source(), " is ", repeated.extent, ", but \"", spec.name, "\" has the size ",
+                  dims[dim].extent);
+    throw Error("the inputs '", first->name, "' and '", key.name,
+                "' differ, but both give the lengths of \"", spec.name, "\"");
+  }
+  if (!first && !spec.size) {
+    dims[dim].extent = inferSize(dim, arguments);
+    dims[dim].lengths.assign(1, static_cast<int32_t>(dims[dim].extent));
+  }
+}
+
+template <typename Describe>
+void Frame::readLengths(size_t dim, const Array &lengths, DimValue &value,
+                        Describe describeSource) const {
+  const DimSpec &spec = signature.dims[dim];
+  Shape shape = extentsOf(spec.per), position(shape.size());
+  if (char kind = info(lengths.dtype).kind; kind != 'i' && kind != 'u' && lengths.size() > 0)
+    throw Error(describeSource(), " holds ", info(lengths.dtype).name,
+                ", but lengths are integers");
+  value.extent = 0;
+  value.lengths.assign(countBytes(shape, 1), 0);
+  for (int32_t &entry : value.lengths) {
+    if (isValid(spec.per, position)) {
+      long double length = lengths.get(position);
+      if (length < 0 || length > kMaxLength)
+        throw Error(describeSource(), " gives \"", spec.name, "\" the length ", std::fixed,
+                    std::setprecision(0), length,
+                    position.empty() ? "" : " at " + describe(position),
+                    ", which is outside [0, 2^31)");
+      entry = static_cast<int32_t>(length);
+      value.extent = std::max<int64_t>(value.extent, entry);
+    }
+    advance(position, shape);
+  }
+}
+
+void Frame::bindComputedDim(size_t dim, const int64_t *lengths) {
+  const DimSpec &spec = signature.dims[dim];
+  Array array;
+  array.dtype = DType::Int64;
+  array.shape = extentsOf(spec.per);
+  array.data = const_cast<int64_t *>(lengths);
+  readLengths(dim, array, dims[dim], [&] { return spec.where.value_or("") + "the program"; });
+}
+
+void Frame::checkShape(const std::string &key, const Array &array,
+                       std::span<const size_t> axes) const {
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const DimSpec &spec = signature.dims[axes[axis]];
+    int64_t width = array.shape[axis], extent = dims[axes[axis]].extent;
+    if (spec.per.empty() ? width != extent : width < extent)
+      throw Error("input '", key, "' has the shape ", describe(array.shape), ", but axis ", axis,
+                  " is \"", spec.name, "\", whose ", spec.per.empty() ? "size" : "largest length",
+                  " is ", extent);
+  }
+}
+
+bool Frame::isValid(std::span<const size_t> axes, const Shape &position) const {
+  for (size_t axis = 0; axis < axes.size(); ++axis)
+    if (position[axis] >= dims[axes[axis]].extent)
+      return false;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    int64_t entry = 0;
+    bool hasParents = true;
+    for (size_t parent : signature.dims[axes[axis]].per) {
+      auto found = std::ranges::find(axes, parent);
+      hasParents = hasParents && found != axes.end();
+      if (hasParents)
+        entry = entry * dims[parent].extent + position[found - axes.begin()];
+    }
+    if (hasParents && position[axis] >= dims[axes[axis]].lengths[entry])
+      return false;
+  }
+  return true;
+}
+
+Array Frame::convert(const TensorSpec &spec, const Array &array) const {
+  if (array.dtype == spec.dtype)
+    return array.isPlain() ? array : array.copy();
+  const DTypeInfo &from = info(array.dtype), &to = info(spec.dtype);
+  if (from.isFloat() && !to.isFloat() && array.size() > 0)
+    throw Error("input '", spec.name, "' holds ", from.name, ", but should be ",
+                signature.describe(spec));
+  Array result = Array::allocate(spec.dtype, array.shape);
+  Shape position(array.shape.size());
+  for (size_t i = 0, size = array.size(); i < size; ++i, advance(position, array.shape))
+    if (long double value = array.get(position);
+        !result.set(i, value) && isValid(spec.dims, position))
+      throw Error("input '", spec.name, "' holds ", std::fixed, std::setprecision(0), value, " at ",
+                  describe(position), ", which does not fit into ", to.name);
+  return result;
+}
+
+Shape Frame::extentsOf(std::span<const size_t> dimList) const {
+  Shape shape(dimList.size());
+  std::ranges::transform(dimList, shape.begin(), [&](size_t dim) { return dims[dim].extent; });
+  return shape;
+}
+
+std::vector<Array> Frame::withSizes(const std::vector<Array> &outputs) const {
+  std::vector<Array> results;
+  results.reserve(signature.outputKeys.size());
+  for (const Key &key : signature.outputKeys) {
+    if (!key.isSize) {
+      results.push_back(outputs[key.index]);
+      continue;
+    }
+    Array sizes = Array::allocate(DType::Int32, extentsOf(signature.dims[key.index].per));
+    std::ranges::copy(dims[key.index].lengths, static_cast<int32_t *>(sizes.data));
+    results.push_back(std::move(sizes));
+  }
+  return results;
+}
+
+} // namespace rf::runtime

@@ -1,0 +1,81 @@
+#include "rf/Runtime/Signature.h"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace rf::runtime {
+
+static TensorSpec readTensor(const nlohmann::json &entry) {
+  std::string name = entry.at("dtype");
+  std::optional<DType> dtype = findDType(name);
+  if (!dtype)
+    throw Error("the program's signature has the unknown dtype ", name);
+  return {entry.at("name"), *dtype, entry.at("dims"), entry.value("weight", false)};
+}
+
+static void addKeys(std::vector<Key> &keys, const TensorSpec &tensor, size_t index,
+                    const std::vector<DimSpec> &dims, bool withStaticSizes) {
+  keys.push_back({tensor.name, false, index});
+  for (size_t axis = 0; axis < tensor.dims.size(); ++axis)
+    if (withStaticSizes || !dims.at(tensor.dims[axis]).size)
+      keys.push_back({concat(tensor.name, ":size", axis), true, tensor.dims[axis]});
+}
+
+static void checkDistinct(const std::vector<Key> &keys) {
+  std::set<std::string_view> seen;
+  for (const Key &key : keys)
+    if (!seen.insert(key.name).second)
+      throw Error("the program uses the key '", key.name, "' for two things");
+}
+
+Signature::Signature(std::string_view json) {
+  const nlohmann::json root = nlohmann::json::parse(json);
+  std::vector<Key> dimKeys;
+  for (const nlohmann::json &entry : root.at("dims")) {
+    DimSpec dim{entry.at("name"), {}, entry.at("per"), {}, {}};
+    if (entry.contains("size"))
+      dim.size = entry["size"];
+    if (entry.contains("where"))
+      dim.where = entry["where"];
+    if (entry.contains("key"))
+      dimKeys.push_back({entry["key"], true, dims.size()});
+    dims.push_back(std::move(dim));
+  }
+  for (const nlohmann::json &entry : root.at("inputs"))
+    if (const TensorSpec &input = inputs.emplace_back(readTensor(entry)); !input.isWeight)
+      addKeys(inputKeys, input, inputs.size() - 1, dims, /*withStaticSizes=*/true);
+  for (const nlohmann::json &entry : root.at("outputs")) {
+    const TensorSpec &output = outputs.emplace_back(readTensor(entry));
+    addKeys(outputKeys, output, outputs.size() - 1, dims, /*withStaticSizes=*/false);
+  }
+  for (const Key &key : dimKeys)
+    if (std::optional<size_t> same = findInputKey(key.name);
+        !same || !inputKeys[*same].isSize || inputKeys[*same].index != key.index)
+      inputKeys.push_back(key);
+  checkDistinct(inputKeys);
+  checkDistinct(outputKeys);
+  for (size_t i = 0; i < inputKeys.size(); ++i)
+    if (inputKeys[i].isSize)
+      dims.at(inputKeys[i].index).keys.push_back(i);
+  messages = root.at("messages");
+}
+
+std::optional<size_t> Signature::findInputKey(std::string_view name) const {
+  for (size_t i = 0; i < inputKeys.size(); ++i)
+    if (inputKeys[i].name == name)
+      return i;
+  return std::nullopt;
+}
+
+std::string Signature::describe(const TensorSpec &tensor) const {
+  std::string text;
+  for (size_t index : tensor.dims) {
+    const DimSpec &dim = dims[index];
+    text += concat(text.empty() ? "" : ", ", '"', dim.name, '"');
+    if (dim.size)
+      text += concat("(", *dim.size, ")");
+  }
+  return concat(info(tensor.dtype).name, "[", text, "]");
+}
+
+} // namespace rf::runtime

@@ -1,0 +1,209 @@
+//===- CanonicalizeDims.cpp -----------------------------------------------===//
+//
+// 1. Shorten chains of derivations with constants.
+// 2. Put dims with one normal form into a class.
+// 3. Split each class into groups whose tags never meet, and give each group one tag and one value.
+// 4. Name the representative of each derivation that is left.
+//
+//===----------------------------------------------------------------------===//
+#include "TensorBuilder.h"
+#include "rf/Analysis/DimClasses.h"
+#include "rf/Transforms/Passes.h"
+
+namespace rf {
+#define GEN_PASS_DEF_CANONICALIZEDIMS
+#include "rf/TransformsPasses.h.inc"
+
+namespace {
+
+void setDerivation(DeriveDimOp op, DeriveKind kind, Value base, int64_t constant) {
+  op.setKind(kind);
+  op.getDimsMutable().assign(base);
+  op.removeLhsConstantAttr();
+  op.setRhsConstant(constant);
+}
+
+std::optional<int64_t> constantOperand(DeriveDimOp op) {
+  return op.getLhsConstant() ? op.getLhsConstant() : op.getRhsConstant();
+}
+
+/// Turns two steps with constants into one, if the normal form proves that right.
+void shortenChain(DeriveDimOp op, DimClasses &classes) {
+  auto inner = op.getDims().front().getDefiningOp<DeriveDimOp>();
+  std::optional<int64_t> second = constantOperand(op);
+  std::optional<int64_t> first = inner ? constantOperand(inner) : std::nullopt;
+  if (!first || !second || tagOf(op).isStatic())
+    return;
+  using enum DeriveKind;
+  Value base = inner.getDims().front();
+  for (DeriveKind kind : {op.getKind(), inner.getKind()})
+    for (DeriveKind merge : {Add, Sub, Mul, FloorDiv}) {
+      int64_t constant = applyDerivation(merge, *first, *second).value_or(0);
+      IntegerAttr operand = Builder(op).getI64IntegerAttr(constant);
+      if (constant != 0 && classes.derive(kind, classes.get(base), classes.get(operand),
+                                          /*isStatic=*/false) == classes.get(op.getResult()))
+        return setDerivation(op, kind, base, constant);
+    }
+}
+
+/// For each tag, the places in which it appears. Tags that share a place are different axes there.
+/// `per` dims count, as merging one with an axis would change where the ragged dim ends.
+DenseMap<DimAttr, DenseSet<unsigned>> findPlaces(func::FuncOp function) {
+  DenseMap<DimAttr, DenseSet<unsigned>> places;
+  unsigned count = 0;
+  auto addPlace = [&](DimsRef dims) {
+    for (DimAttr dim : withAncestors(dims))
+      places[dim].insert(count);
+    ++count;
+  };
+  for (BlockArgument argument : function.getArguments())
+    addPlace(isTensor(argument) ? dimsOf(argument) : tagOf(argument).getPer());
+  function.walk([&](Operation *op) {
+    if (isa<func::FuncOp, func::ReturnOp>(op))
+      return;
+    Dims dims = unite(uniteDims(op->getOperands()), uniteDims(op->getResults()));
+    for (Value result : op->getResults())
+      if (!isTensor(result))
+        dims = unite(dims, tagOf(result).getPer());
+    TypeSwitch<Operation *>(op).Case<NumElementsOp, MaskedFractionOp>(
+        [&](auto query) { dims = unite(dims, toDims(query.getShape())); });
+    addPlace(dims);
+  });
+  return places;
+}
+
+/// Dims that get one tag. The first one dominates the others.
+struct Group {
+  SmallVector<Value> members;
+  DenseSet<unsigned> places;
+  bool hasInput = false;
+};
+
+class Merger {
+public:
+  explicit Merger(func::FuncOp function)
+      : function(function), places(findPlaces(function)),
+        inputDims(uniteDims(function.getArguments())),
+        outputDims(uniteDims(function.front().getTerminator()->getOperands())) {}
+
+  void add(Value dim, const DimClasses::Form &form) {
+    SmallVector<const void *> per;
+    for (DimAttr parent : tagOf(dim).getPer())
+      per.push_back(parent.getAsOpaquePointer());
+    llvm::sort(per);
+    std::vector<Group> &groups = classes[{form, tagOf(dim).isStatic(), per}];
+    const DenseSet<unsigned> &own = places[tagOf(dim)];
+    auto derive = dim.getDefiningOp<DeriveDimOp>();
+    bool isInput = llvm::is_contained(inputDims, tagOf(dim));
+    auto group = llvm::find_if(groups, [&](const Group &candidate) {
+      return derive && !(isInput && candidate.hasInput) &&
+             llvm::none_of(own, [&](unsigned at) { return candidate.places.contains(at); });
+    });
+    if (group == groups.end()) {
+      // A second tag for known lengths copies them, which costs nothing at run time.
+      if (derive && !groups.empty() && !tagOf(dim).isStatic())
+        copies.emplace_back(derive, groups.front().members.front());
+      group = groups.emplace(groups.end());
+    }
+    group->members.push_back(dim);
+    group->places.insert_range(own);
+    group->hasInput |= isInput;
+  }
+
+  void apply() {
+    for (auto [derive, original] : copies)
+      setDerivation(derive, DeriveKind::Mul, original, 1);
+    DenseMap<DimAttr, DimAttr> survivors;
+    for (auto &[key, groups] : classes)
+      for (Group &group : groups) {
+        DimAttr survivor = chooseSurvivor(group);
+        for (Value member : group.members)
+          if (tagOf(member) != survivor)
+            survivors[tagOf(member)] = survivor;
+        for (Value member : llvm::drop_begin(group.members)) {
+          member.replaceAllUsesWith(group.members.front());
+          member.getDefiningOp()->erase();
+        }
+      }
+    substitute(survivors);
+  }
+
+private:
+  DimAttr chooseSurvivor(const Group &group) {
+    Dims tags = llvm::map_to_vector<6>(group.members, tagOf);
+    if (isa<BlockArgument>(group.members.front()))
+      return tags.front();
+    for (const Dims &signature : {inputDims, outputDims})
+      if (Dims found = intersect(tags, signature); !found.empty())
+        return chooseRepresentative(found);
+    return chooseRepresentative(tags);
+  }
+
+  void substitute(DenseMap<DimAttr, DimAttr> &survivors) {
+    if (survivors.empty())
+      return;
+    FreshDims fresh(function);
+    DenseMap<DimAttr, DimAttr> renamed;
+    std::function<DimAttr(DimAttr)> rename = [&](DimAttr dim) {
+      dim = survivors.lookup_or(dim, dim);
+      if (DimAttr known = renamed.lookup(dim))
+        return known;
+      Dims per = llvm::map_to_vector<6>(dim.getPer(), rename);
+      DimAttr result = DimsRef(per) == dim.getPer() ? dim : fresh.like(dim, per);
+      return renamed[dim] = result;
+    };
+    replaceDims(function, rename);
+  }
+
+  func::FuncOp function;
+  DenseMap<DimAttr, DenseSet<unsigned>> places;
+  Dims inputDims, outputDims;
+  std::map<std::tuple<DimClasses::Form, bool, SmallVector<const void *>>, std::vector<Group>>
+      classes;
+  SmallVector<std::pair<DeriveDimOp, Value>> copies;
+};
+
+struct CanonicalizeDims final : impl::CanonicalizeDimsBase<CanonicalizeDims> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!isProgram(function))
+      return;
+    if (failed(verifyProgram(function)))
+      return signalPassFailure();
+
+    DimClasses classes;
+    SmallVector<Value> dims;
+    llvm::copy_if(function.getArguments(), std::back_inserter(dims), std::not_fn(isTensor));
+    DenseMap<DimAttr, Value> statics;
+    for (Operation &op : llvm::make_early_inc_range(function.front())) {
+      if (!isa<StaticDimOp, DeriveDimOp, BindDimOp>(op))
+        continue;
+      // A static dim may have several values; one is enough.
+      Value dim = op.getResult(0);
+      if (auto [first, isNew] = statics.try_emplace(tagOf(dim), dim); !isNew) {
+        dim.replaceAllUsesWith(first->second);
+        op.erase();
+        continue;
+      }
+      classes.get(dim);
+      if (auto derive = dyn_cast<DeriveDimOp>(op))
+        shortenChain(derive, classes);
+      dims.push_back(dim);
+    }
+
+    Merger merger(function);
+    for (Value dim : dims)
+      merger.add(dim, classes.get(dim));
+    merger.apply();
+    eraseDeadOps(function);
+
+    for (auto derive : function.getOps<DeriveDimOp>())
+      if (llvm::is_contained({DeriveKind::Sub, DeriveKind::SubLeft}, derive.getKind()) &&
+          derive.getLhs() == derive.getRhs())
+        derive.removeFromAttr(); // T - T is a constant, which no dim represents.
+      else
+        derive.setFromAttr(chooseRepresentative(llvm::map_to_vector<6>(derive.getDims(), tagOf)));
+  }
+};
+} // namespace
+} // namespace rf

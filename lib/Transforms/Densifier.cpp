@@ -1,0 +1,148 @@
+#include "Densifier.h"
+
+namespace rf {
+
+DimAttr Densifier::swap(DimAttr dim, DimsRef dense) {
+  bool isDense = llvm::is_contained(dense, dim);
+  Dims relevant = isDense ? Dims{dim} : intersect(withAncestors(dim), dense);
+  if (relevant.empty())
+    return dim;
+  std::pair key(dim, b.dimsAttr(relevant));
+  if (DimAttr known = swapped.lookup(key))
+    return known;
+  Dims per = isDense ? Dims() : swap(dim.getPer(), dense);
+  if (!isDense && DimsRef(per) == dim.getPer())
+    return dim;
+  DimAttr result = isDense ? b.fresh.create(dim.getName() + ":padded", {}) : b.fresh.like(dim, per);
+  b.bind(result, isDense ? b.extent(dim)
+                         : relabel(b.size(dim), dim.getPer(), per, GatherBounds::Unchecked));
+  return swapped[key] = result;
+}
+
+Dims Densifier::swap(DimsRef dims, DimsRef dense) {
+  return llvm::map_to_vector<6>(dims, [&](DimAttr dim) { return swap(dim, dense); });
+}
+
+Value Densifier::relabel(Value tensor, DimsRef from, DimsRef to, GatherBounds bounds) {
+  Dims along;
+  SmallVector<Value> indices;
+  for (auto [before, after] : llvm::zip_equal(from, to))
+    if (before != after) {
+      along.push_back(before);
+      indices.push_back(b.iota(after, b.getI32Type()));
+    }
+  return b.gather(tensor, indices, along, bounds);
+}
+
+Operation *Densifier::clone(Operation *op, DimsRef dense) {
+  SmallVector<Value> operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(isTensor(operand) ? densify(operand, dense)
+                                         : b.valueOf(swap(tagOf(operand), dense)));
+  Dims dims = unite(uniteDims(op->getOperands()), uniteDims(op->getResults()));
+  Dims newDims = swap(dims, dense);
+  Operation *copy = b.clone(*op);
+  copy->setOperands(operands);
+  replaceDims(copy, [&](DimAttr dim) {
+    const auto *found = llvm::find(dims, dim);
+    return found == dims.end() ? dim : newDims[found - dims.begin()];
+  });
+  return copy;
+}
+
+/// The dims of its operands whose lengths an op respects, whatever happens to its result.
+static Dims respectedDims(Operation *op) {
+  Dims space = uniteDims(op->getOperands());
+  auto along = [&](ArrayAttr axes) { return unite(toDims(axes), maskedDims(space, toDims(axes))); };
+  return TypeSwitch<Operation *, Dims>(op)
+      .Case<ReduceOp, MomentsOp, SoftmaxOp>([&](auto op) { return along(op.getOver()); })
+      .Case([&](ScatterOp op) {
+        bool isSum = op.getMode() == ReduceMode::Sum; // RETURNN clears the others' padding.
+        return unite(along(op.getOver()), isSum ? Dims() : toDims(op.getInto()));
+      })
+      .Case([&](GatherOp op) {
+        space = Dims(dimsOf(op.getSource()));
+        return along(op.getAlong());
+      })
+      .Case<DimSizeOp, NumElementsOp, MaskedFractionOp>(
+          [](auto op) { return withAncestors(dimsOf(op)); })
+      .Default([](Operation *) { return Dims(); });
+}
+
+Value Densifier::recomputeGather(GatherOp op, DimsRef dense) {
+  Dims along = toDims(op.getAlong()), rest = subtract(dense, respectedDims(op));
+  Dims kept = subtract(dimsOf(op.getSource()), along);
+  Value source = relabel(densify(op.getSource(), rest), swap(kept, rest), swap(kept, dense),
+                         GatherBounds::Unchecked);
+  auto indices =
+      llvm::map_to_vector(op.getIndices(), [&](Value tensor) { return densify(tensor, dense); });
+  // An index in padding is not known to be in bounds.
+  bool isPromised = op.getBounds() == GatherBounds::InBounds &&
+                    !llvm::all_of(indices, [](Value v) { return v.getDefiningOp<IotaOp>(); });
+  return b.gather(source, indices, swap(along, rest),
+                  isPromised ? GatherBounds::Unchecked : op.getBounds());
+}
+
+Value Densifier::recompute(OpResult tensor, DimsRef dense) {
+  Operation *op = tensor.getOwner();
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return recomputeGather(gather, dense);
+
+  // Along the dims that the op respects, its padding is a constant.
+  Dims rest = subtract(dense, respectedDims(op));
+  Dims from = swap(dimsOf(tensor), rest), to = swap(dimsOf(tensor), dense);
+  Value inner = DimsRef(from) == dimsOf(tensor)
+                    ? tensor
+                    : clone(op, rest)->getResult(tensor.getResultNumber());
+  Value padded = relabel(inner, from, to, GatherBounds::Unchecked);
+  auto softmax = dyn_cast<SoftmaxOp>(op);
+  if (!softmax || !softmax.getLog() || from == to)
+    return padded;
+  Value isValid = b.expandTo(b.constant(1.0, b.getI1Type()), from);
+  return b.where(relabel(isValid, from, to, GatherBounds::Unchecked), padded,
+                 b.like(padded, -std::numeric_limits<double>::infinity()));
+}
+
+Value Densifier::densify(Value tensor, DimsRef dense) {
+  DimsRef dims = dimsOf(tensor);
+  Dims relevant = intersect(withAncestors(dims), dense);
+  if (relevant.empty())
+    return tensor;
+  std::pair key(tensor, b.dimsAttr(relevant));
+  if (Value known = densified.lookup(key))
+    return known;
+  bool hasPadding = llvm::any_of(intersect(dims, dense),
+                                 [&](DimAttr dim) { return isBoundedByLengths(dim, dims); });
+  auto result = dyn_cast<OpResult>(tensor);
+  Value value = result && (hasPadding || isa<IotaOp>(result.getOwner()))
+                    ? recompute(result, relevant)
+                    : relabel(tensor, dims, swap(dims, dense), GatherBounds::InBounds);
+  return densified[key] = value;
+}
+
+void Densifier::runOnPadding(Operation *op, DimsRef dense) {
+  // Going through the producers in order keeps the recursion shallow. Copies that turn out to be
+  // unused are dead code.
+  SetVector<Value> producers;
+  producers.insert_range(op->getOperands());
+  SmallVector<Value> ordered;
+  for (size_t i = 0; i < producers.size(); ++i) {
+    Value value = producers[i];
+    if (!isTensor(value) || !value.getDefiningOp() || intersect(dimsOf(value), dense).empty())
+      continue;
+    producers.insert_range(value.getDefiningOp()->getOperands());
+    ordered.push_back(value);
+  }
+  llvm::stable_sort(ordered, [](Value a, Value b) {
+    return a.getDefiningOp()->isBeforeInBlock(b.getDefiningOp());
+  });
+  b.moveTo(op);
+  for (Value value : ordered)
+    densify(value, dense);
+
+  Operation *copy = clone(op, dense);
+  for (auto [result, value] : llvm::zip_equal(op->getResults(), copy->getResults()))
+    b.replace(result, relabel(value, dimsOf(value), dimsOf(result), GatherBounds::InBounds));
+}
+
+} // namespace rf

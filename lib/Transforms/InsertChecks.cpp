@@ -1,0 +1,118 @@
+#include "TensorBuilder.h"
+#include "rf/Transforms/Passes.h"
+
+namespace rf {
+#define GEN_PASS_DEF_INSERTCHECKS
+#include "rf/TransformsPasses.h.inc"
+
+namespace {
+using enum ElementwiseKind;
+
+class CheckInserter {
+public:
+  explicit CheckInserter(func::FuncOp function) : function(function), b(function) {}
+
+  void run() {
+    for (BlockArgument argument : llvm::make_filter_range(function.getArguments(), isTensor))
+      origins[argument] = {argument.getArgNumber()};
+    for (Operation &op : llvm::make_early_inc_range(function.front())) {
+      traceOrigins(op);
+      b.moveTo(&op);
+      TypeSwitch<Operation *>(&op).Case<GatherOp, ScatterOp, CombineOp>(
+          [&](auto op) { check(op); });
+    }
+  }
+
+private:
+  /// Notes the first few inputs that the results depend on.
+  void traceOrigins(Operation &op) {
+    constexpr size_t kMostNames = 3;
+    SmallVector<unsigned, kMostNames> inputs;
+    for (Value operand : op.getOperands())
+      for (unsigned input : origins.lookup(operand))
+        if (inputs.size() < kMostNames && !llvm::is_contained(inputs, input))
+          inputs.push_back(input);
+    for (Value result : op.getResults())
+      origins[result] = inputs;
+  }
+
+  std::string describeOrigin(Value tensor) {
+    std::string text;
+    for (unsigned input : origins.lookup(tensor))
+      text += (text.empty() ? " from input '" : " or '") + getInputName(function, input) + "'";
+    return text;
+  }
+
+  /// `tensor`, but `harmless` wherever an op over `space` does not use it: in `x // lengths`, the
+  /// divisor of an empty sequence is never used.
+  Value whereUsed(Value tensor, DimsRef space, double harmless) {
+    Dims missing = subtract(space, dimsOf(tensor));
+    if (llvm::all_of(missing, [](DimAttr dim) { return dim.getSize() > 0; }))
+      return tensor;
+    return b.where(b.isPositive(b.countValid(space, missing)), tensor, b.like(tensor, harmless));
+  }
+
+  void checkRange(Value indices, DimsRef space, DimsRef dims, DimsRef unmasked = {}) {
+    std::string origin = describeOrigin(indices);
+    auto extreme = [&](ReduceMode mode, double harmless) {
+      Value value = indices;
+      if (elementTypeOf(value).getIntOrFloatBitWidth() < 32)
+        value = b.cast(value, b.getI32Type());
+      value = unmasked.empty() ? whereUsed(value, space, harmless)
+                               : b.reduce(mode, b.expandTo(value, unmasked), unmasked, true);
+      return b.cast(b.reduce(mode, value, dimsOf(value)), b.getI64Type());
+    };
+    Value lowest = extreme(ReduceMode::Min, 0), highest = extreme(ReduceMode::Max, -1);
+    Value limit = b.countPadded(dims), isNegative = b.apply(Less, {lowest, b.like(lowest, 0)});
+    Value isRight =
+        b.apply(LogicalAnd, {b.apply(LogicalNot, isNegative), b.apply(Less, {highest, limit})});
+    std::string middle = origin + " is out of range for " + describe(dims) + ", which has ";
+    AssertOp::create(b, isRight, b.getStrArrayAttr({"index ", middle, " positions"}),
+                     ValueRange{b.where(isNegative, lowest, highest), limit});
+  }
+
+  void check(GatherOp op) {
+    if (op.getBounds() != GatherBounds::Checked)
+      return;
+    op.setBounds(GatherBounds::Unchecked);
+    for (auto [indices, dim] : llvm::zip_equal(op.getIndices(), toDims(op.getAlong())))
+      checkRange(indices, dimsOf(op), dim);
+  }
+
+  void check(ScatterOp op) {
+    if (op.getUnchecked())
+      return;
+    op.setUnchecked(true);
+    Dims space = uniteDims({op.getSource(), op.getIndices()}), unmasked;
+    if (op.getUnmasked())
+      unmasked = maskedDims(space, toDims(op.getOver()));
+    checkRange(op.getIndices(), space, toDims(op.getInto()), unmasked);
+  }
+
+  void check(CombineOp op) {
+    Type type = elementTypeOf(op);
+    if (op.getUnchecked() || !isInt(type) || (op.getKind() != FloorDiv && op.getKind() != Mod))
+      return;
+    op.setUnchecked(true);
+    if (auto known = dyn_cast_or_null<IntegerAttr>(getSplat(op.getRhs()));
+        known && !known.getValue().zextOrTrunc(type.getIntOrFloatBitWidth()).isZero())
+      return;
+    Value divisor = whereUsed(b.cast(op.getRhs(), type), dimsOf(op), 1);
+    Value isRight = b.reduce(ReduceMode::All, b.cast(divisor, b.getI1Type()), dimsOf(divisor));
+    std::string message = "integer division by zero" + describeOrigin(op.getRhs());
+    AssertOp::create(b, isRight, b.getStrArrayAttr({message}), ValueRange());
+  }
+
+  func::FuncOp function;
+  TensorBuilder b;
+  DenseMap<Value, SmallVector<unsigned, 3>> origins;
+};
+
+struct InsertChecks final : impl::InsertChecksBase<InsertChecks> {
+  void runOnOperation() override {
+    if (isProgram(getOperation()))
+      CheckInserter(getOperation()).run();
+  }
+};
+} // namespace
+} // namespace rf

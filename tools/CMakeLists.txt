@@ -1,0 +1,4 @@
+foreach(tool rf-opt rf-run)
+  add_executable(${tool} ${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE RFDriver)
+endforeach()
