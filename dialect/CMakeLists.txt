@@ -22,3 +22,17 @@ mlir_tablegen(ConversionPasses.h.inc -gen-pass-decls -name Conversion -DRF_CONVE
 mlir_tablegen(CPUPasses.h.inc -gen-pass-decls -name CPU -DRF_CPU)
 mlir_tablegen(passes.md -gen-pass-doc -DRF_TRANSFORMS -DRF_KERNELS -DRF_CONVERSION -DRF_CPU)
 add_public_tablegen_target(RFGenerated)
+
+# The references as `./dev docs` puts them into docs/: with a title, and without the lines that
+# only MLIR's website or its C++ users need.
+set(docs ${PROJECT_BINARY_DIR}/docs)
+add_custom_command(
+  OUTPUT ${docs}/ops.md ${docs}/passes.md
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${docs}
+  COMMAND sed -E "/^(\\[TOC\\]|Traits:|Interfaces:|Effects:)/,+1d" ops.md > ${docs}/ops.md
+  COMMAND sed -E "1a\\\\n# Passes" passes.md | sed -E "s/^### `-/## `--/;s/^#### /### /"
+          > ${docs}/passes.md
+  DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/ops.md ${CMAKE_CURRENT_BINARY_DIR}/passes.md RFGenerated
+  COMMENT "Writing the op and pass references"
+  VERBATIM)
+add_custom_target(RFReferences ALL DEPENDS ${docs}/ops.md ${docs}/passes.md)

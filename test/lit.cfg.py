@@ -1,0 +1,30 @@
+"""The lit suite. Run it, or a folder or file of it, as `.venv/bin/lit build/test/IR`."""
+# ruff: noqa: F821 - lit defines `config`.
+
+import os
+from pathlib import Path
+
+import lit.formats
+
+tests = Path(__file__).parent
+
+config.name = "rf-mlir"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".py", ".test"]
+config.excludes = ["Inputs", "cases", "lit.cfg.py", "python", "support", "unit"]
+config.test_source_root = str(tests)
+config.test_exec_root = f"{config.rf_build_dir}/test"
+
+config.environment["PATH"] = os.pathsep.join(
+    [f"{config.rf_build_dir}/bin", config.llvm_tools_dir, os.environ["PATH"]]
+)
+config.environment["PYTHONPATH"] = str(tests / "support")
+config.environment["OPENBLAS_NUM_THREADS"] = "1"
+
+config.substitutions += [
+    ("%check_execution", f"{config.python} {tests}/support/check_execution.py"),
+    ("%python", config.python),
+    ("%cc", config.c_compiler),
+    ("%source_dir", str(tests.parent)),
+    ("%build_dir", config.rf_build_dir),
+]

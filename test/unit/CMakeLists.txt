@@ -1,0 +1,10 @@
+find_package(GTest REQUIRED)
+
+# The runtime's tests see neither LLVM nor MLIR, like the runtime itself.
+file(GLOB runtime_tests CONFIGURE_DEPENDS Runtime/*.cpp)
+add_library(RFRuntimeTests OBJECT ${runtime_tests})
+target_link_libraries(RFRuntimeTests PUBLIC RFRuntime GTest::gtest)
+
+file(GLOB analysis_tests CONFIGURE_DEPENDS Analysis/*.cpp)
+add_executable(rf-unit-tests ${analysis_tests})
+target_link_libraries(rf-unit-tests PRIVATE RFRuntimeTests RFAnalysis GTest::gtest_main)
