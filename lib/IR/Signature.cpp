@@ -19,6 +19,8 @@ std::string getOutputName(func::FuncOp function, unsigned index) {
 }
 
 bool isProgram(func::FuncOp function) {
+  if (function.isExternal())
+    return false;
   return llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<TensorType, DimType>) ||
          llvm::any_of(function.getResultTypes(), llvm::IsaPred<TensorType, DimType>);
 }
@@ -43,13 +45,40 @@ FailureOr<FunctionOpInterface> findEntry(ModuleOp module, StringRef name) {
                                     << "'; choose one with --entry: " << llvm::join(names, ", ");
 }
 
+InputOrigins::InputOrigins(func::FuncOp function) : function(function) {
+  for (BlockArgument argument : llvm::make_filter_range(function.getArguments(), isTensor))
+    origins[argument] = {argument.getArgNumber()};
+  function.walk([&](Operation *op) {
+    SmallVector<unsigned, kMostNames> inputs;
+    for (Value operand : op->getOperands())
+      for (unsigned input : origins.lookup(operand))
+        if (inputs.size() < kMostNames && !llvm::is_contained(inputs, input))
+          inputs.push_back(input);
+    for (Value result : op->getResults())
+      origins[result] = inputs;
+  });
+}
+
+std::string InputOrigins::describe(Value value) const {
+  std::string text;
+  for (unsigned input : origins.lookup(value))
+    text += (text.empty() ? " from input '" : " or '") + getInputName(function, input) + "'";
+  return text;
+}
+
 ProgramSignature::ProgramSignature(func::FuncOp function) : function(function) {
+  auto recordBinders = [&](ValueRange values) {
+    for (Value value : values)
+      if (!isTensor(value))
+        binders.try_emplace(tagOf(value), value);
+  };
+  recordBinders(function.getArguments());
+  for (Operation &op : function.front())
+    recordBinders(op.getResults());
+
   auto addValue = [&](Value value) {
-    if (!isTensor(value)) {
-      addDim(tagOf(value));
-      binders.try_emplace(tagOf(value), value);
-      return;
-    }
+    if (!isTensor(value))
+      return addDim(tagOf(value));
     for (DimAttr dim : dimsOf(value))
       addDim(dim);
   };

@@ -83,6 +83,16 @@ LogicalResult verifyBroadcastsTo(Operation *op, StringRef role, Value tensor, Va
                            << ", which the result lacks";
 }
 
+static LogicalResult verifyWeights(func::FuncOp function) {
+  for (BlockArgument argument : function.getArguments())
+    if (function.getArgAttr(argument.getArgNumber(), kWeightAttr) &&
+        !(isTensor(argument) && llvm::all_of(dimsOf(argument), std::mem_fn(&DimAttr::isStatic))))
+      return function.emitError() << "the weight '"
+                                  << getInputName(function, argument.getArgNumber())
+                                  << "' must be a tensor over static dims";
+  return success();
+}
+
 static LogicalResult verifyNames(func::FuncOp function) {
   llvm::StringSet<> inputs, outputs;
   for (BlockArgument argument : function.getArguments()) {
@@ -131,7 +141,7 @@ LogicalResult verifyProgram(func::FuncOp function) {
     if (failed(bind(op.getResults())))
       return failure();
   }
-  return verifyNames(function);
+  return success(succeeded(verifyNames(function)) && succeeded(verifyWeights(function)));
 }
 
 LogicalResult verifyInProgram(Operation *op) {

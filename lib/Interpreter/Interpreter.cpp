@@ -1,4 +1,5 @@
 #include "Scalars.h"
+#include "rf/IR/Signature.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -38,6 +39,13 @@ private:
   void fail(const Twine &message) {
     if (!std::exchange(hasFailed, true))
       emitError(current->getLoc(), message);
+  }
+
+  /// Reports `subject`, the inputs that `operand` comes from, and `rest`.
+  void failOn(Value operand, const Twine &subject, const Twine &rest = "") {
+    if (!hasFailed)
+      fail(subject + InputOrigins(current->getParentOfType<func::FuncOp>()).describe(operand) +
+           rest);
   }
 
   void define(Value result, function_ref<Scalar(const Position &)> valueAt) {
@@ -158,7 +166,7 @@ private:
       for (Value operand : op->getOperands())
         arguments.push_back(convert(state[operand].at(at), elementTypeOf(operand), argumentType));
       if (checksDivisor && arguments[1] == 0 && isValidIn(op->getResult(0), at))
-        fail("integer division by zero");
+        failOn(combine.getRhs(), "integer division by zero");
       return evaluate(kind, type, arguments);
     });
   }
@@ -230,9 +238,10 @@ private:
     });
   }
 
-  void failOnIndex(int64_t index, DimsRef dims) {
-    fail("index " + Twine(index) + " is out of range for " + describe(dims) + ", which has " +
-         Twine(static_cast<int64_t>(countPadded(dims))) + " positions");
+  void failOnIndex(Value indices, int64_t index, DimsRef dims) {
+    failOn(indices, "index " + Twine(index),
+           " is out of range for " + describe(dims) + ", which has " +
+               Twine(static_cast<int64_t>(countPadded(dims))) + " positions");
   }
 
   void eval(GatherOp op) {
@@ -247,7 +256,7 @@ private:
           index = std::min(std::max<int64_t>(index, 0), state.bound(dim, space, from) - 1);
         if (index < 0 || index >= state.extent(dim)) {
           if (op.getBounds() == GatherBounds::Checked && isValidIn(op, at))
-            failOnIndex(index, dim);
+            failOnIndex(indices, index, dim);
           return 0;
         }
         from[dim] = index;
@@ -270,7 +279,7 @@ private:
       auto index = static_cast<int64_t>(state[op.getIndices()].at(at));
       if (index < 0 || static_cast<Scalar>(index) >= countPadded(into)) {
         if (isChecked && state.isValid(subtract(space, masked), space, at))
-          failOnIndex(index, into);
+          failOnIndex(op.getIndices(), index, into);
         return;
       }
       Position bucket = at;

@@ -9,6 +9,7 @@
 #include "TensorBuilder.h"
 #include "rf/Analysis/DimClasses.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/ProgramPass.h"
 
 namespace rf {
 #define GEN_PASS_DEF_CANONICALIZEDIMS
@@ -163,14 +164,8 @@ private:
   SmallVector<std::pair<DeriveDimOp, Value>> copies;
 };
 
-struct CanonicalizeDims final : impl::CanonicalizeDimsBase<CanonicalizeDims> {
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!isProgram(function))
-      return;
-    if (failed(verifyProgram(function)))
-      return signalPassFailure();
-
+struct CanonicalizeDims final : ProgramPass<impl::CanonicalizeDimsBase<CanonicalizeDims>> {
+  void runOnProgram(func::FuncOp function) override {
     DimClasses classes;
     SmallVector<Value> dims;
     llvm::copy_if(function.getArguments(), std::back_inserter(dims), std::not_fn(isTensor));

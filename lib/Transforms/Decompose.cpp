@@ -1,5 +1,6 @@
 #include "TensorBuilder.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/ProgramPass.h"
 
 namespace rf {
 #define GEN_PASS_DEF_DECOMPOSE
@@ -202,11 +203,8 @@ private:
   DenseMap<std::tuple<Value, ArrayAttr, ArrayAttr, ArrayAttr>, BucketizeOp> bucketizations;
 };
 
-struct Decompose final : impl::DecomposeBase<Decompose> {
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!isProgram(function))
-      return;
+struct Decompose final : ProgramPass<impl::DecomposeBase<Decompose>> {
+  void runOnProgram(func::FuncOp function) override {
     Decomposer decomposer(function);
     for (Operation &op : llvm::make_early_inc_range(function.front()))
       if (failed(decomposer.decompose(&op)))

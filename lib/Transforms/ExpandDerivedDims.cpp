@@ -1,5 +1,6 @@
 #include "TensorBuilder.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/ProgramPass.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -29,11 +30,8 @@ Value computeLengths(TensorBuilder &b, DeriveKind kind, Value lhs, Value rhs) {
   }
 }
 
-struct ExpandDerivedDims final : impl::ExpandDerivedDimsBase<ExpandDerivedDims> {
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!isProgram(function))
-      return;
+struct ExpandDerivedDims final : ProgramPass<impl::ExpandDerivedDimsBase<ExpandDerivedDims>> {
+  void runOnProgram(func::FuncOp function) override {
     TensorBuilder b(function);
     // Lengths pass from one derivation to the next as tensors, as they may be negative on the way.
     DenseMap<DimAttr, Value> lengths;

@@ -1,5 +1,6 @@
 #include "TensorBuilder.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/ProgramPass.h"
 
 namespace rf {
 #define GEN_PASS_DEF_INSERTCHECKS
@@ -10,13 +11,11 @@ using enum ElementwiseKind;
 
 class CheckInserter {
 public:
-  explicit CheckInserter(func::FuncOp function) : function(function), b(function) {}
+  explicit CheckInserter(func::FuncOp function)
+      : function(function), b(function), origins(function) {}
 
   void run() {
-    for (BlockArgument argument : llvm::make_filter_range(function.getArguments(), isTensor))
-      origins[argument] = {argument.getArgNumber()};
     for (Operation &op : llvm::make_early_inc_range(function.front())) {
-      traceOrigins(op);
       b.moveTo(&op);
       TypeSwitch<Operation *>(&op).Case<GatherOp, ScatterOp, CombineOp>(
           [&](auto op) { check(op); });
@@ -24,25 +23,6 @@ public:
   }
 
 private:
-  /// Notes the first few inputs that the results depend on.
-  void traceOrigins(Operation &op) {
-    constexpr size_t kMostNames = 3;
-    SmallVector<unsigned, kMostNames> inputs;
-    for (Value operand : op.getOperands())
-      for (unsigned input : origins.lookup(operand))
-        if (inputs.size() < kMostNames && !llvm::is_contained(inputs, input))
-          inputs.push_back(input);
-    for (Value result : op.getResults())
-      origins[result] = inputs;
-  }
-
-  std::string describeOrigin(Value tensor) {
-    std::string text;
-    for (unsigned input : origins.lookup(tensor))
-      text += (text.empty() ? " from input '" : " or '") + getInputName(function, input) + "'";
-    return text;
-  }
-
   /// `tensor`, but `harmless` wherever an op over `space` does not use it: in `x // lengths`, the
   /// divisor of an empty sequence is never used.
   Value whereUsed(Value tensor, DimsRef space, double harmless) {
@@ -53,7 +33,7 @@ private:
   }
 
   void checkRange(Value indices, DimsRef space, DimsRef dims, DimsRef unmasked = {}) {
-    std::string origin = describeOrigin(indices);
+    std::string origin = origins.describe(indices);
     auto extreme = [&](ReduceMode mode, double harmless) {
       Value value = indices;
       if (elementTypeOf(value).getIntOrFloatBitWidth() < 32)
@@ -99,20 +79,17 @@ private:
       return;
     Value divisor = whereUsed(b.cast(op.getRhs(), type), dimsOf(op), 1);
     Value isRight = b.reduce(ReduceMode::All, b.cast(divisor, b.getI1Type()), dimsOf(divisor));
-    std::string message = "integer division by zero" + describeOrigin(op.getRhs());
+    std::string message = "integer division by zero" + origins.describe(op.getRhs());
     AssertOp::create(b, isRight, b.getStrArrayAttr({message}), ValueRange());
   }
 
   func::FuncOp function;
   TensorBuilder b;
-  DenseMap<Value, SmallVector<unsigned, 3>> origins;
+  InputOrigins origins;
 };
 
-struct InsertChecks final : impl::InsertChecksBase<InsertChecks> {
-  void runOnOperation() override {
-    if (isProgram(getOperation()))
-      CheckInserter(getOperation()).run();
-  }
+struct InsertChecks final : ProgramPass<impl::InsertChecksBase<InsertChecks>> {
+  void runOnProgram(func::FuncOp function) override { CheckInserter(function).run(); }
 };
 } // namespace
 } // namespace rf

@@ -1,5 +1,6 @@
 #include "Densifier.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/ProgramPass.h"
 
 namespace rf {
 #define GEN_PASS_DEF_RESOLVEPADDING
@@ -79,11 +80,8 @@ Value foldMask(Operation *op, TensorBuilder &b) {
   return {};
 }
 
-struct ResolvePadding final : impl::ResolvePaddingBase<ResolvePadding> {
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!isProgram(function))
-      return;
+struct ResolvePadding final : ProgramPass<impl::ResolvePaddingBase<ResolvePadding>> {
+  void runOnProgram(func::FuncOp function) override {
     TensorBuilder b(function);
     Densifier densifier(b);
     for (Operation &op : llvm::make_early_inc_range(function.front()))

@@ -17,11 +17,26 @@ constexpr llvm::StringLiteral kSignatureAttr = "rf.signature";
 std::string getInputName(func::FuncOp function, unsigned index);
 std::string getOutputName(func::FuncOp function, unsigned index);
 
-/// Whether the function takes or returns rf values.
+/// Whether the function has a body, and takes or returns rf values.
 bool isProgram(func::FuncOp function);
 
 /// The function called `name`; without a name `main`, or else the module's only program.
 FailureOr<FunctionOpInterface> findEntry(ModuleOp module, StringRef name);
+
+/// The first few inputs that each value of a program depends on, for run-time errors.
+class InputOrigins {
+public:
+  explicit InputOrigins(func::FuncOp function);
+
+  /// As in ` from input 'data' or 'classes'`, or nothing.
+  std::string describe(Value value) const;
+
+private:
+  static constexpr size_t kMostNames = 3;
+
+  func::FuncOp function;
+  DenseMap<Value, SmallVector<unsigned, kMostNames>> origins;
+};
 
 /// Numbers the dims, inputs and assertions of a program, and describes them as the JSON that
 /// rf::runtime::Signature reads.
