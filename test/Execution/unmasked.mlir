@@ -1,0 +1,70 @@
+// RUN: %check_execution %s
+#B = #rf.dim<"batch", batch>
+#T = #rf.dim<"time", per [#B], spatial>
+#V = #rf.dim<"class", 2>
+!X = !rf.tensor<[#B, #T], f32>
+!I = !rf.tensor<[#B, #T], i32>
+!Y = !rf.tensor<[#B], f32>
+!Scalar = !rf.tensor<[], f32>
+
+// The last column lies beyond the extent, and counts for nothing.
+// LET padded: %x=[[1,2,nan],[4,8,nan]] %t=[2,1]
+
+// GIVEN: $padded
+// GIVES: %sum = [3, 12]
+// GIVES: %mean = [1.5, 6]
+// GIVES: %variance = [0.25, 4]
+// GIVES: %p = [[0.268941, 0.731059], [0.0179862, 0]]
+func.func @stored_padding_counts(%x: !X, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> (!Y, !Y, !Y, !X) {
+  %sum = rf.reduce sum %x over [#T] unmasked : !X -> !Y
+  %mean, %variance = rf.moments %x over [#T] unmasked : !X -> !Y
+  %p = rf.softmax %x over [#T] unmasked : !X
+  return %sum, %mean, %variance, %p : !Y, !Y, !Y, !X
+}
+
+// GIVEN: $padded
+// GIVES: %sum = [5, 10]
+func.func @batch_sees_ended_sequences(%x: !X, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> !rf.tensor<[#T], f32> {
+  %sum = rf.reduce sum %x over [#B] unmasked : !X -> !rf.tensor<[#T], f32>
+  return %sum : !rf.tensor<[#T], f32>
+}
+
+// GIVEN: $padded
+// GIVES: %sum = [0.5, 16]
+func.func @padding_of_intermediates_is_computed(%x: !X, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> !Y {
+  %mean = rf.reduce mean %x over [#T] : !X -> !Y
+  %squares = rf.combine squared_difference %x, %mean : !X, !Y -> !X
+  %sum = rf.reduce sum %squares over [#T] unmasked : !X -> !Y
+  return %sum : !Y
+}
+
+// GIVEN: $padded
+// GIVES: %least = [0.268941, 0]
+// GIVES: %least_log = [-1.313262, -inf]
+func.func @masked_softmax_leaves_no_mass_in_padding(%x: !X, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> (!Y, !Y) {
+  %p = rf.softmax %x over [#T] : !X
+  %log_p = rf.softmax log %x over [#T] : !X
+  %least = rf.reduce min %p over [#T] unmasked : !X -> !Y
+  %least_log = rf.reduce min %log_p over [#T] unmasked : !X -> !Y
+  return %least, %least_log : !Y, !Y
+}
+
+// GIVEN: $padded %fill=100
+// GIVES: %sum = [3, 104]
+func.func @mask_fills_padding(%x: !X, %fill: !Scalar, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> !Y {
+  %times = rf.iota %t : !rf.tensor<[#T], i32>
+  %lengths = rf.dim_size %t : !rf.dim<#T> -> !rf.tensor<[#B], i32>
+  %mask = rf.compare less %times, %lengths : !rf.tensor<[#T], i32>, !rf.tensor<[#B], i32> -> !rf.tensor<[#B, #T], i1>
+  %filled = rf.where %mask, %x, %fill : !rf.tensor<[#B, #T], i1>, !X, !Scalar -> !X
+  %sum = rf.reduce sum %filled over [#T] unmasked : !X -> !Y
+  return %sum : !Y
+}
+
+// GIVEN: $padded %i=[[0,1,9],[1,1,9]]
+// GIVES: %mean = [[1, 2], [0, 6]]
+// GIVEN: $padded %i=[[0,1,0],[1,2,0]]
+// FAILS: index 2 from input 'arg1' is out of range
+func.func @scatter_takes_padding(%x: !X, %i: !I, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> !rf.tensor<[#B, #V], f32> {
+  %mean = rf.scatter mean %x at %i over [#T] into [#V] unmasked : !X, !I -> !rf.tensor<[#B, #V], f32>
+  return %mean : !rf.tensor<[#B, #V], f32>
+}
