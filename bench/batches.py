@@ -1,0 +1,88 @@
+"""Seeded batches of unequal lengths, in several layouts.
+
+Within one profile the padded shapes do not depend on the seed; the lengths and the values do.
+Padding holds finite junk (for indices, junk within range), so a missing mask changes the result.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+Raw = dict[str, Array]
+#: A static size, "B" for the batch, or the lengths of a ragged axis.
+Size = int | str | Array
+
+#: About 40% padding, about 8% padding, one sequence, and two short ones.
+PROFILES = ("mixed", "bucketed", "single", "tiny")
+VARIANTS = ("plain", "time_major", "feature_major", "odd")
+
+
+def vary_size(size: int, variant: str) -> int:
+    """The sizes of the workloads are even, so the odd variant fills no vector."""
+    return size - 3 if variant == "odd" else size
+
+
+def axis_order(is_ragged: Sequence[bool], variant: str) -> list[int]:
+    """How a variant stores the axes of a batch-major tensor."""
+    order = list(range(len(is_ragged)))
+    if any(is_ragged):
+        time = is_ragged.index(True)
+        if variant == "time_major":
+            order.insert(0, order.pop(time))
+        elif variant == "feature_major":
+            order.insert(time, order.pop())
+    return order
+
+
+class Sampler:
+    def __init__(self, profile: str, variant: str, seed: int) -> None:
+        if profile not in PROFILES:
+            raise ValueError(f"unknown profile {profile!r}; the known ones are {PROFILES}")
+        self.profile, self.variant = profile, variant
+        self.rng = np.random.default_rng(seed)
+
+    def size(self, nominal: int) -> int:
+        return vary_size(nominal, self.variant)
+
+    def lengths(self, batch: int, longest: int) -> Array:
+        """Stratified, so that small batches keep the profile's share of padding."""
+        batch, longest = self.size(batch), self.size(longest)
+        if self.profile == "single":
+            batch = 1
+        elif self.profile == "tiny":
+            batch, longest = 2, max(longest // 25, 8)
+        low = 0.85 if self.profile == "bucketed" else 0.2
+        quantiles = (np.arange(batch) + self.rng.uniform(0.1, 0.9, batch)) / batch
+        quantiles[-1] = 1.0
+        lengths = np.rint(longest * (low + (1 - low) * quantiles))
+        return self.rng.permutation(lengths).astype(np.int32)
+
+    def floats(self, key: str, *shape: Size) -> Raw:
+        return self.entry(key, self.rng.standard_normal(padded(*shape), dtype=np.float32), *shape)
+
+    def labels(self, key: str, count: int, *shape: Size) -> Raw:
+        """Indices below `count`."""
+        return self.entry(
+            key, self.rng.integers(count, size=padded(*shape), dtype=np.int32), *shape
+        )
+
+    def entry(self, key: str, values: Array, *shape: Size) -> Raw:
+        """Batch-major values in the variant's layout, with their sizes."""
+        order = axis_order([isinstance(size, np.ndarray) for size in shape], self.variant)
+        raw = {key: np.ascontiguousarray(values.transpose(order))}
+        for position, axis in enumerate(order):
+            size = shape[axis]
+            if not isinstance(size, int):
+                is_batch = isinstance(size, str)
+                raw[f"{key}:size{position}"] = np.array(
+                    values.shape[axis] if is_batch else size, np.int32
+                )
+        return raw
+
+
+def padded(*shape: Size) -> list[int]:
+    batch = next((len(size) for size in shape if isinstance(size, np.ndarray)), 0)
+    return [batch if isinstance(size, str) else int(np.max(size)) for size in shape]

@@ -1,0 +1,252 @@
+"""Ten ops from speech recognition practice, written in plain RF, with their inputs.
+
+    workload = WORKLOADS["masked_mean"]  # or a variant, as in "masked_mean/time_major"
+    extern_data, model, forward_step = workload.build()
+    raw_in = workload.inputs("mixed")
+
+As a script, this writes each workload as NAME.mlir, with its inputs as NAME.PROFILE.npz.
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import returnn.frontend as rf
+from returnn.tensor import Dim, Tensor, TensorDict
+from returnn.util.basic import BehaviorVersion
+
+import rf_mlir
+from batches import PROFILES, VARIANTS, Raw, Sampler, axis_order, padded, vary_size
+
+BEHAVIOR_VERSION = 30
+
+Program = tuple[TensorDict, rf.Module, Callable[..., None]]
+
+
+class Builder:
+    """Makes fresh dims and templates, in the sizes and the layout of a variant."""
+
+    def __init__(self, variant: str) -> None:
+        self.variant = variant
+        self.batch = Dim(Tensor("batch", (), dtype="int32"), name="batch", kind=Dim.Types.Batch)
+        self.extern_data = TensorDict()
+
+    def ragged(self, name: str) -> Dim:
+        return Dim(Tensor(name, [self.batch], dtype="int32"), name=name)
+
+    def static(self, name: str, size: int) -> Dim:
+        return Dim(vary_size(size, self.variant), name=name)
+
+    def input(self, key: str, *dims: Dim, sparse_dim: Dim | None = None) -> None:
+        dtype = "float32" if sparse_dim is None else "int32"
+        self.extern_data.data[key] = Tensor(key, self._stored(dims), dtype, sparse_dim=sparse_dim)
+
+    def output(self, tensor: Tensor, *dims: Dim, name: str = "output") -> None:
+        rf.get_run_ctx().mark_as_output(tensor, name, dims=self._stored(dims))
+
+    def _stored(self, dims: tuple[Dim, ...]) -> list[Dim]:
+        is_ragged = [bool(dim.is_dynamic_seq_length()) for dim in dims]
+        return [dims[axis] for axis in axis_order(is_ragged, self.variant)]
+
+
+Step = Callable[[TensorDict], None]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    define: Callable[[Builder], Step]
+    sample: Callable[[Sampler], Raw]
+    variant: str = "plain"
+
+    def build(self) -> Program:
+        """Gives `(extern_data, model, forward_step)`, with fresh dims."""
+        BehaviorVersion.set_min_behavior_version(BEHAVIOR_VERSION)
+        builder = Builder(self.variant)
+        step = self.define(builder)
+
+        def forward_step(*, model: rf.Module, extern_data: TensorDict) -> None:
+            step(extern_data)
+
+        return builder.extern_data, rf.Module(), forward_step
+
+    def inputs(self, profile: str, seed: int = 0) -> Raw:
+        """One batch, keyed like `TensorDict.as_raw_tensor_dict()`."""
+        return self.sample(Sampler(profile, self.variant, seed))
+
+
+def _frames(s: Sampler, *, batch: int, longest: int, features: int) -> Raw:
+    return s.floats("data", "B", s.lengths(batch, longest), s.size(features))
+
+
+def _segment_pooling(b: Builder, mode: str, features: int) -> Step:
+    """Pools frames into the segments of an alignment, whose labels give the ragged output dim."""
+    time, segment, feature = b.ragged("time"), b.ragged("segment"), b.static("feature", features)
+    b.input("data", b.batch, time, feature)
+    b.input("alignment", b.batch, time, sparse_dim=segment)
+    b.input("labels", b.batch, segment, sparse_dim=b.static("phone", 80))
+
+    def step(inputs: TensorDict) -> None:
+        scatter = rf.scatter_argmax if mode == "argmax" else partial(rf.scatter, mode=mode)
+        data, alignment = inputs["data"], inputs["alignment"]
+        pooled = scatter(data, indices=alignment, indices_dim=time, out_dim=segment)
+        b.output(pooled, b.batch, segment, feature)
+
+    return step
+
+
+def _segment_inputs(s: Sampler, features: int) -> Raw:
+    lengths = s.lengths(32, 500)
+    counts = (lengths + 4) // 5
+    alignment = s.rng.integers(counts.max(), size=padded("B", lengths), dtype=np.int32)
+    for row, length, count in zip(alignment, lengths, counts, strict=True):
+        starts = np.sort(s.rng.choice(np.arange(1, length), count - 1, replace=False))
+        row[:length] = np.searchsorted(starts, np.arange(length), side="right")
+    return (
+        s.floats("data", "B", lengths, s.size(features))
+        | s.entry("alignment", alignment, "B", lengths)
+        | s.labels("labels", s.size(80), "B", counts)
+    )
+
+
+def _label_merging(b: Builder) -> Step:
+    """Adds up, in log space, the scores of all subwords that belong to one class."""
+    time, vocab, classes = b.ragged("time"), b.static("vocab", 5000), b.static("classes", 500)
+    b.input("data", b.batch, time, vocab)
+    b.input("class_of", vocab, sparse_dim=classes)
+
+    def step(inputs: TensorDict) -> None:
+        merged = rf.scatter_logsumexp(inputs["data"], indices=inputs["class_of"], indices_dim=vocab)
+        b.output(merged, b.batch, time, classes)
+
+    return step
+
+
+def _label_merging_inputs(s: Sampler) -> Raw:
+    frames = _frames(s, batch=16, longest=100, features=5000)
+    return frames | s.labels("class_of", s.size(500), s.size(5000))
+
+
+def _masked_mean(b: Builder) -> Step:
+    """Utterance embedding: the average over time."""
+    time, feature = b.ragged("time"), b.static("feature", 512)
+    b.input("data", b.batch, time, feature)
+    return lambda inputs: b.output(rf.reduce_mean(inputs["data"], axis=time), b.batch, feature)
+
+
+def _moments_norm(b: Builder) -> Step:
+    """Mean and variance normalization of each utterance."""
+    time, feature = b.ragged("time"), b.static("feature", 80)
+    b.input("data", b.batch, time, feature)
+
+    def step(inputs: TensorDict) -> None:
+        mean, variance = rf.moments(inputs["data"], axis=time, correction=1)
+        b.output((inputs["data"] - mean) * rf.rsqrt(variance + 1e-5), b.batch, time, feature)
+
+    return step
+
+
+def _lm_interpolation(b: Builder) -> Step:
+    """Linear interpolation of two language models, given their logits."""
+    time, vocab = b.ragged("time"), b.static("vocab", 10_000)
+    b.input("data", b.batch, time, vocab)
+    b.input("other", b.batch, time, vocab)
+
+    def step(inputs: TensorDict) -> None:
+        first = rf.log_softmax(inputs["data"], axis=vocab) + math.log(0.7)
+        second = rf.log_softmax(inputs["other"], axis=vocab) + math.log(0.3)
+        b.output(rf.log_add_exp(first, second), b.batch, time, vocab)
+
+    return step
+
+
+def _lm_interpolation_inputs(s: Sampler) -> Raw:
+    shape = "B", s.lengths(16, 50), s.size(10_000)
+    return s.floats("data", *shape) | s.floats("other", *shape)
+
+
+def _masked_softmax(b: Builder) -> Step:
+    """Attention weights from energies with two ragged axes."""
+    key = b.ragged("key")
+    dims = b.batch, b.static("heads", 8), b.ragged("query"), key
+    b.input("data", *dims)
+    return lambda inputs: b.output(rf.softmax(inputs["data"] * 0.125, axis=key), *dims)
+
+
+def _masked_softmax_inputs(s: Sampler) -> Raw:
+    lengths = s.lengths(16, 250)
+    return s.floats("data", "B", s.size(8), lengths, lengths)
+
+
+def _cross_entropy(b: Builder) -> Step:
+    """Mean negative log-likelihood over all valid positions of the batch."""
+    time, vocab = b.ragged("time"), b.static("vocab", 10_000)
+    b.input("data", b.batch, time, vocab)
+    b.input("targets", b.batch, time, sparse_dim=vocab)
+
+    def step(inputs: TensorDict) -> None:
+        log_probs = rf.log_softmax(inputs["data"], axis=vocab)
+        losses = -rf.gather(log_probs, indices=inputs["targets"], axis=vocab)
+        b.output(rf.reduce_mean(losses, axis=[b.batch, time]))
+        b.output(rf.reduce_sum(losses, axis=time), b.batch, name="per_sequence")
+
+    return step
+
+
+def _cross_entropy_inputs(s: Sampler) -> Raw:
+    lengths, vocab = s.lengths(32, 50), s.size(10_000)
+    return s.floats("data", "B", lengths, vocab) | s.labels("targets", vocab, "B", lengths)
+
+
+def _pooling(mode: str, features: int) -> Workload:
+    define = partial(_segment_pooling, mode=mode, features=features)
+    return Workload(f"scatter_{mode}", define, partial(_segment_inputs, features=features))
+
+
+PLAIN_WORKLOADS = [
+    _pooling("sum", 512),
+    _pooling("max", 512),
+    _pooling("mean", 512),
+    Workload("scatter_logsumexp", _label_merging, _label_merging_inputs),
+    _pooling("argmax", 256),
+    Workload("masked_mean", _masked_mean, partial(_frames, batch=32, longest=1000, features=512)),
+    Workload("moments_norm", _moments_norm, partial(_frames, batch=64, longest=1500, features=80)),
+    Workload("log_add_exp", _lm_interpolation, _lm_interpolation_inputs),
+    Workload("masked_softmax", _masked_softmax, _masked_softmax_inputs),
+    Workload("cross_entropy", _cross_entropy, _cross_entropy_inputs),
+]
+
+
+def in_variant(workload: Workload, variant: str) -> Workload:
+    name = workload.name if variant == "plain" else f"{workload.name}/{variant}"
+    return replace(workload, name=name, variant=variant)
+
+
+WORKLOADS = {
+    varied.name: varied
+    for varied in (in_variant(plain, variant) for variant in VARIANTS for plain in PLAIN_WORKLOADS)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes the workloads as .mlir and .npz files.")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--profiles", nargs="*", choices=PROFILES, default=["mixed"])
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["plain"])
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for workload in WORKLOADS.values():
+        if workload.variant in args.variants:
+            stem = args.folder / workload.name.replace("/", ".")
+            extern_data, model, step = workload.build()
+            rf_mlir.export(step, model=model, extern_data=extern_data, path=f"{stem}.mlir")
+            for profile in args.profiles:
+                np.savez(f"{stem}.{profile}.npz", allow_pickle=False, **workload.inputs(profile))
+
+
+if __name__ == "__main__":
+    main()

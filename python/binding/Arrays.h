@@ -1,0 +1,24 @@
+//===- Arrays.h - NumPy arrays and PyTorch tensors, without copies --------===//
+//
+// All of this needs the GIL.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "Errors.h"
+#include "rf/Runtime/Array.h"
+
+namespace rf::python {
+
+/// Never imports PyTorch.
+bool isTorchTensor(nb::handle object);
+
+/// A view of a tensor or of anything that NumPy can turn into an array. `holder` keeps the memory
+/// alive. Throws a runtime::Error that reads as the rest of a sentence about the object.
+runtime::Array borrowArray(nb::handle object, nb::object &holder);
+
+/// These take plain arrays. toTorch may be called once isTorchTensor has been true.
+nb::object toNumPy(runtime::Array array);
+nb::object toTorch(runtime::Array array);
+
+} // namespace rf::python

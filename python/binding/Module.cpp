@@ -1,0 +1,92 @@
+//===- Module.cpp - rf_mlir._core, whose interface is in _core.pyi --------===//
+#include "Source.h"
+#include "rf/IR/DTypes.h"
+#include "rf/Runtime/Threads.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace rf::python {
+namespace {
+
+template <typename T>
+T orRaise(llvm::Expected<T> result) {
+  if (!result)
+    raise(errorClass("CompileError"), llvm::toString(result.takeError()));
+  return *result;
+}
+
+Type toType(const std::string &dtype) {
+  // Never destroyed, since the order of destructors at exit is unknown.
+  static auto *context = new MLIRContext(MLIRContext::Threading::DISABLED);
+  Type type = parseDType(context, dtype);
+  if (!type)
+    raise(errorClass("UnsupportedError"), "the dtype " + dtype + " is not supported");
+  return type;
+}
+
+std::string elementType(const std::string &dtype) {
+  std::string text;
+  llvm::raw_string_ostream(text) << toType(dtype);
+  return text;
+}
+
+std::pair<std::string, std::string>
+elementwiseDTypes(const std::string &op, const std::string &kind,
+                  const std::vector<std::pair<std::string, bool>> &operands) {
+  auto family = llvm::StringSwitch<KindFamily>(op)
+                    .Case("combine", KindFamily::Combine)
+                    .Case("compare", KindFamily::Compare)
+                    .Case("activation", KindFamily::Activation)
+                    .Default(KindFamily::Other);
+  auto typed = llvm::map_to_vector(
+      operands, [](const auto &operand) { return Operand{toType(operand.first), operand.second}; });
+  ElementwiseTypes types = orRaise(inferElementwiseTypes(orRaise(lookupKind(family, kind)), typed));
+  return {dtypeName(types.operands).str(), dtypeName(types.result).str()};
+}
+
+ReduceMode toMode(const std::string &name) {
+  std::optional<ReduceMode> mode = symbolizeReduceMode(name);
+  if (!mode)
+    raise(errorClass("CompileError"), "unknown mode '" + name + "'");
+  return *mode;
+}
+
+std::string reduceDType(const std::string &mode, const std::string &source) {
+  return dtypeName(orRaise(inferReduceType(toMode(mode), toType(source)))).str();
+}
+
+std::string scatterDType(const std::string &mode, const std::string &source,
+                         const std::string &indices) {
+  return dtypeName(orRaise(inferScatterType(toMode(mode), toType(source), toType(indices)))).str();
+}
+
+} // namespace
+} // namespace rf::python
+
+NB_MODULE(_core, module) {
+  using namespace rf::python;
+
+  module.attr("TEXT_NAME") = kTextName;
+  module.attr("MAX_THREADS") = rf::runtime::kMaxThreads;
+  module.def("element_type", elementType);
+  module.def("elementwise_dtypes", elementwiseDTypes);
+  module.def("reduce_dtype", reduceDType);
+  module.def("scatter_dtype", scatterDType);
+
+  nb::class_<Function>(module, "Function", "A compiled RF program, from raw dict to raw dict.")
+      .def("__call__", &Function::call, nb::arg("inputs").none())
+      .def_prop_ro("text", &Function::getText, "The program in the rf dialect.")
+      .def_prop_ro("workspace_bytes", &Function::workspaceBytes,
+                   "The most memory that one caller has kept between calls so far.");
+
+  nb::class_<Source>(module, "Source")
+      .def(nb::init<const std::string &, const nb::dict &>())
+      .def("save", &Source::save)
+      .def("compile", &Source::compile)
+      .def("interpret", &Source::interpret);
+}

@@ -1,0 +1,124 @@
+#include "Source.h"
+
+#include "Arrays.h"
+#include "Engines.h"
+#include "rf/Driver/Pipelines.h"
+#include "rf/IR/Dims.h"
+
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <array>
+
+namespace rf::python {
+
+namespace {
+/// Collects the diagnostics of a context while it lives. That needs no GIL.
+class Diagnostics {
+public:
+  explicit Diagnostics(MLIRContext *context)
+      : handler(context, [this](Diagnostic &diagnostic) { add(diagnostic); }) {}
+
+  /// Issues the warnings, and then raises the errors if `result` is a failure.
+  void report(LogicalResult result) const {
+    for (const Warning &warning : warnings)
+      nb::module_::import_("warnings")
+          .attr("warn_explicit")(toText(warning.message), errorClass("CompilerWarning"),
+                                 toText(warning.file), warning.line);
+    if (failed(result))
+      raise(errorClass("CompileError"), llvm::join(errors, "\n"));
+  }
+
+private:
+  struct Warning {
+    std::string message, file;
+    unsigned line;
+  };
+
+  void add(Diagnostic &diagnostic) {
+    std::string message = diagnostic.str();
+    for (const Diagnostic &note : diagnostic.getNotes())
+      message += "\n" + describeLocation(note.getLocation()) + "note: " + note.str();
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error) {
+      errors.push_back(describeLocation(diagnostic.getLocation()) + message);
+      return;
+    }
+    auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+    warnings.push_back(
+        {message, place ? place.getFilename().str() : kTextName, place ? place.getLine() : 0});
+  }
+
+  std::vector<std::string> errors;
+  std::vector<Warning> warnings;
+  ScopedDiagnosticHandler handler;
+};
+
+/// Runs `action`, and raises a runtime::Error from it as `type`.
+template <typename Action>
+auto raisingAs(nb::handle type, Action action) {
+  try {
+    return action();
+  } catch (const runtime::Error &error) {
+    raise(type, error.what());
+  }
+}
+} // namespace
+
+std::shared_ptr<MLIRContext> createContext() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  auto context = std::make_shared<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+  context->printOpOnDiagnostic(false);
+  return context;
+}
+
+Source::Source(const std::string &text, const nb::dict &weights) : context(createContext()) {
+  Diagnostics diagnostics(context.get());
+  module = parseSourceString<ModuleOp>(text, context.get(), kTextName);
+  diagnostics.report(success(static_cast<bool>(module)));
+  llvm::raw_string_ostream stream(printed);
+  module->print(stream, OpPrintingFlags().enableDebugInfo().assumeVerified());
+
+  for (auto [key, value] : weights) {
+    std::string name = nb::str(key).c_str();
+    try {
+      nb::object holder;
+      this->weights.push_back({name, borrowArray(value, holder).copy()});
+    } catch (const runtime::Error &error) {
+      raise(errorClass("CompileError"), "the weight '" + name + "' " + error.what());
+    }
+  }
+}
+
+void Source::save(const runtime::Path &path) const {
+  raisingAs(PyExc_OSError, [&] {
+    runtime::OutputFiles files;
+    files.write(path, std::array{std::string_view(printed)});
+    if (!weights.empty())
+      writeSafetensors(files, runtime::Path(path).replace_extension(".safetensors"), weights);
+    files.commit();
+  });
+}
+
+Function Source::compile(int threads) const {
+  Diagnostics diagnostics(context.get());
+  OwningOpRef<ModuleOp> lowered = module.get().clone();
+  FailureOr<LoadedCode> code;
+  {
+    nb::gil_scoped_release release;
+    code = emitError(lowered->getLoc(), "the compiler has no cpu target yet");
+  }
+  diagnostics.report(code);
+  return raisingAs(errorClass("CompileError"), [&] {
+    return Function(createNativeEngine(std::move(*code), weights, threads), toText(printed));
+  });
+}
+
+Function Source::interpret() const {
+  return raisingAs(errorClass("CompileError"), [&] {
+    return Function(createInterpreterEngine(context, module.get().clone(), weights),
+                    toText(printed));
+  });
+}
+
+} // namespace rf::python

@@ -1,0 +1,36 @@
+//===- Source.h - A traced program with its weights -----------------------===//
+#pragma once
+
+#include "Function.h"
+#include "rf/IR/Dialect.h"
+#include "rf/Runtime/Files.h"
+
+namespace rf::python {
+
+/// The file name of locations in the text itself.
+constexpr const char *kTextName = "<trace>";
+
+/// Errors of the compiler are raised as `CompileError`, and its remarks as `CompilerWarning`.
+class Source {
+public:
+  /// Parses and verifies the text, and copies the weights.
+  Source(const std::string &text, const nb::dict &weights);
+
+  /// Writes the program, and its weights beside it if it has some: all of that or nothing.
+  void save(const runtime::Path &path) const;
+
+  /// With 0 threads, the function uses runtime::defaultThreadCount().
+  Function compile(int threads) const;
+  Function interpret() const;
+
+private:
+  std::shared_ptr<MLIRContext> context;
+  OwningOpRef<ModuleOp> module;
+  std::string printed;
+  runtime::NamedArrays weights;
+};
+
+/// A context with the compiler's dialects.
+std::shared_ptr<MLIRContext> createContext();
+
+} // namespace rf::python

@@ -1,0 +1,30 @@
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+TEXT_NAME: str
+MAX_THREADS: int
+
+def element_type(dtype: str, /) -> str:
+    """The MLIR spelling of a dtype."""
+
+def elementwise_dtypes(
+    op: str, kind: str, operands: Sequence[tuple[str, bool]], /
+) -> tuple[str, str]:
+    """The dtypes to compute in and of the result, from each operand's dtype and if it has dims."""
+
+def reduce_dtype(mode: str, source: str, /) -> str: ...
+def scatter_dtype(mode: str, source: str, indices: str, /) -> str: ...
+
+class Function:
+    def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+
+class Source:
+    def __init__(self, text: str, weights: dict[str, Any], /) -> None: ...
+    def save(self, path: str | os.PathLike[str], /) -> None: ...
+    def compile(self, threads: int, /) -> Function: ...
+    def interpret(self) -> Function: ...

@@ -1,0 +1,104 @@
+"""Runs an RF program on a backend that records its ops, and hands them to the compiler as text."""
+
+import re
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import returnn.frontend as rf
+from returnn.frontend import _backend, run_ctx
+from returnn.tensor import TensorDict
+
+from .. import _core
+from ..errors import CompileError, UnsupportedError
+from . import signature
+from .backend import TracingBackend
+from .isolation import replaced, traced_dims, traced_model
+from .locations import origin_of, package_of
+from .printer import Text, print_all_ops, print_program
+from .recorder import Recorder
+from .replacements import replaced_functions
+
+# RETURNN's backend and run context are global.
+_lock = threading.RLock()
+
+
+def trace(
+    forward_step: Callable[..., object], model: rf.Module | None, extern_data: TensorDict
+) -> _core.Source:
+    """The verified program, with a copy of its weights."""
+    if not callable(forward_step):
+        raise TypeError(f"forward_step must be a function, not {type(forward_step).__name__}")
+    if model is not None and not isinstance(model, rf.Module):
+        raise TypeError(f"model must be an rf.Module, not {type(model).__name__}")
+    if not isinstance(extern_data, TensorDict):
+        raise TypeError(f"extern_data must be a TensorDict, not {type(extern_data).__name__}")
+    with _lock, ExitStack() as stack:
+        if Recorder.active:
+            raise CompileError("a traced function cannot start another trace")
+        recorder = Recorder()
+        context = rf.RunCtx(stage="forward_step")
+        try:
+            signature.declare_inputs(recorder, extern_data)
+            stack.enter_context(replaced(Recorder, "active", recorder))
+            stack.enter_context(replaced(_backend.global_backend, "__class__", TracingBackend))
+            stack.enter_context(replaced(run_ctx, "_run_ctx", context))
+            stack.enter_context(rf.set_static_traceable_ctx(False))
+            stack.enter_context(replaced_functions())
+            stack.enter_context(traced_dims(recorder))
+            if model is not None:
+                stack.enter_context(traced_model(recorder, model))
+
+            forward_step(model=model, extern_data=signature.traced_inputs(recorder, extern_data))
+            if not context.outputs.data:
+                raise CompileError("forward_step made no call of rf.get_run_ctx().mark_as_output")
+            for name, tensor in context.outputs.data.items():
+                signature.declare_output(recorder, name, tensor)
+            signature.check_equal_dims(recorder)
+        except Exception as error:
+            explained = _invalid_op(recorder) or _explain(error)
+            if explained is error:
+                raise
+            raise explained from error
+        _parse(print_all_ops(recorder.graph), with_weights=False)
+        return _parse(print_program(recorder.graph), with_weights=True)
+
+
+def _parse(text: Text, *, with_weights: bool) -> _core.Source:
+    weights = text.weights if with_weights else {}
+    on_host = {name: raw.cpu() if hasattr(raw, "cpu") else raw for name, raw in weights.items()}
+    try:
+        return _core.Source("\n".join(text.lines), on_host)
+    except CompileError as error:
+        # The parser checks types, and reports those errors at lines of the text.
+        pattern = rf"^{_core.TEXT_NAME}:(\d+)"
+        message = re.sub(pattern, lambda match: str(text.locations[int(match[1]) - 1]), str(error))
+        raise CompileError(message) from None
+
+
+def _invalid_op(recorder: Recorder) -> CompileError | None:
+    """Ops are verified after the trace, so an invalid one may be the cause of a later exception."""
+    try:
+        text = print_all_ops(recorder.graph)
+    except CompileError:
+        return None  # The rest of the program may have given a dim its lengths.
+    try:
+        _parse(text, with_weights=False)
+    except CompileError as error:
+        return error
+    return None
+
+
+def _explain(error: Exception) -> Exception:
+    """Adds the user's line to an error of the tracer or of RETURNN."""
+    location, called = origin_of(error)
+    if isinstance(error, CompileError):
+        error.args = (f"{location}: {error}",)
+    elif called and package_of(called[-1]) == "returnn":
+        if isinstance(error, NotImplementedError) and called[-1].f_globals is vars(_backend):
+            op = called[-1].f_code.co_name.removesuffix("_raw")
+            outer = next(f.f_code.co_qualname for f in called if package_of(f) == "returnn")
+            user = "" if outer.rpartition(".")[2] == op else f", which {outer} needs,"
+            return UnsupportedError(f"{location}: the op '{op}'{user} is not supported")
+        return CompileError(f"{location}: {type(error).__name__} in RETURNN: {error}")
+    return error

@@ -1,0 +1,68 @@
+"""The RETURNN backend that records. What it does not override is reported as unsupported."""
+
+from contextlib import nullcontext
+from functools import partial
+
+from returnn.frontend._backend import Backend, register_backend_by_tensor_type
+from returnn.tensor import Tensor
+
+from .ops import creation, elementwise, indexing, reductions, shapes
+from .raw import Traced
+
+
+def _identity(tensor: Tensor, *args: object, **kwargs: object) -> Tensor:
+    return tensor.copy()
+
+
+class TracingBackend(Backend):
+    name = "rf_mlir"
+    RawTensorType = Traced
+    # An op on a traced tensor and one of another backend comes here.
+    dispatch_priority = 1000
+
+    executing_eagerly = staticmethod(lambda: False)
+    should_pickle_tensor = staticmethod(lambda raw_tensor: False)
+    raw_to_numpy = staticmethod(Traced.__array__)
+    get_dtype_name_raw = staticmethod(lambda raw_tensor: raw_tensor.value.dtype)
+    as_dtype_raw = staticmethod(str)
+    get_ndim_raw = staticmethod(lambda raw_tensor: len(raw_tensor.layout))
+    get_known_shape_raw = staticmethod(lambda raw_tensor: raw_tensor.known_shape)
+
+    convert_to_tensor = staticmethod(creation.convert_to_tensor)
+    full = staticmethod(creation.full)
+    range_over_dim = staticmethod(creation.range_over_dim)
+
+    combine = staticmethod(elementwise.combine)
+    compare = staticmethod(elementwise.compare)
+    activation = staticmethod(elementwise.activation)
+    is_finite = staticmethod(partial(elementwise.activation, func="is_finite"))
+    is_infinite = staticmethod(partial(elementwise.activation, func="is_infinite"))
+    is_neg_infinite = staticmethod(partial(elementwise.activation, func="is_neg_infinite"))
+    cast_raw = staticmethod(elementwise.cast_raw)
+    where = staticmethod(elementwise.where)
+    clip_by_value = staticmethod(elementwise.clip_by_value)
+
+    reduce = staticmethod(reductions.reduce)
+    softmax = staticmethod(reductions.softmax)
+    log_softmax = staticmethod(partial(reductions.softmax, log=True))
+    softmax_cross_entropy_with_logits = staticmethod(reductions.softmax_cross_entropy_with_logits)
+
+    gather = staticmethod(indexing.gather)
+    # RETURNN's own `rf.scatter` calls this after it has overwritten the padding.
+    scatter = staticmethod(partial(indexing.scatter, use_mask=False))
+
+    expand_dim = staticmethod(shapes.expand_dim)
+    squeeze = staticmethod(shapes.squeeze)
+    get_shape_tuple_raw = staticmethod(shapes.get_shape_tuple_raw)
+    get_new_dim_raw = staticmethod(shapes.get_new_dim_raw)
+    transpose_raw = staticmethod(shapes.transpose_raw)
+    reshape_raw = staticmethod(shapes.reshape_raw)
+    expand_dims_raw = staticmethod(shapes.expand_dims_raw)
+    expand_raw = staticmethod(shapes.expand_raw)
+
+    # A forward step has no gradients.
+    copy = stop_gradient = scaled_gradient = scaled_gradient_ext = staticmethod(_identity)
+    stop_gradient_scope = gradient_checkpoint_scope = staticmethod(nullcontext)
+
+
+register_backend_by_tensor_type(Traced, TracingBackend)

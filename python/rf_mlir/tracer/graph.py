@@ -1,0 +1,68 @@
+"""What a trace records. It becomes text only at the end, when the dims are final."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from returnn.tensor import Dim
+
+from .axes import Axes, Axis
+from .locations import Location, current_location
+
+
+@dataclass(eq=False, repr=False)
+class Op:
+    """One rf op. `syntax` is a format string over `arguments`, and `{result}` is its result type.
+
+    | Field        | Argument | Prints                                        |
+    |--------------|----------|-----------------------------------------------|
+    | `{0}`        | value    | its name                                      |
+    | `{0:type}`   | value    | its type                                      |
+    | `{0}`        | axis     | the name of its dim's value                   |
+    | `{0:type}`   | axis     | the type of that value                        |
+    | `{0}`        | axes     | their tags in brackets                        |
+    | `{0:bound}`  | axes     | the same, with the values of the dynamic ones |
+    | `{0:quoted}` | string   | a string literal                              |
+    """
+
+    syntax: str
+    arguments: tuple[object, ...]
+    results: list[Value] = field(default_factory=list)
+    location: Location = field(default_factory=current_location)
+
+
+@dataclass(eq=False, repr=False)
+class Value:
+    """A result of `op`, or else an argument of the program under the key `name`."""
+
+    op: Op | None = field(default=None, kw_only=True)
+    name: str = field(default="", kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class TensorValue(Value):
+    axes: Axes
+    dtype: str
+    sparse_dim: Dim | None = None
+    #: The array or tensor of an argument that is a weight.
+    weight: Any = None
+
+
+@dataclass(eq=False, repr=False)
+class DimValue(Value):
+    """One source of the lengths of a dynamic dim, which vary over `per`."""
+
+    axis: Axis
+    per: Axes
+
+
+@dataclass
+class Graph:
+    inputs: list[TensorValue] = field(default_factory=list)
+    #: Each comes after those that it depends on. Equal dims take their lengths from the first.
+    dims: list[DimValue] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+    #: The ops that run even if no output needs them.
+    effects: list[Op] = field(default_factory=list)
+    outputs: dict[str, TensorValue] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""RF functions as rf ops. These take and give RETURNN's tensors."""

@@ -1,0 +1,209 @@
+"""Writes a graph as rf text. Dims that RETURNN holds equal by now get one tag."""
+
+from __future__ import annotations
+
+import collections
+import string
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .. import _core
+from ..errors import CompileError
+from .axes import Axes, Axis
+from .graph import DimValue, Graph, Op, TensorValue, Value
+from .literals import is_int, string_literal
+from .locations import Location, current_location
+from .recorder import no_lengths
+
+
+@dataclass
+class Text:
+    lines: list[str]
+    #: For each line, the place in the user's code that it stands for.
+    locations: list[Location]
+    weights: dict[str, Any]
+
+
+def identity(axis: Axis) -> Hashable:
+    """What equal axes share."""
+    dim = axis.dim.get_same_base()
+    if dim.is_batch_dim():
+        return "batch", dim.dimension, axis.twin
+    if dim.auto_generated:
+        return "auto", dim.name, dim.dimension, axis.twin
+    return id(dim), axis.twin
+
+
+def first_dim_values(graph: Graph) -> dict[Hashable, DimValue]:
+    """The value that binds each dynamic dim, by the dim's `identity`."""
+    return {identity(value.axis): value for value in reversed(graph.dims)}
+
+
+def print_program(graph: Graph) -> Text:
+    """The ops that the outputs and the effects need."""
+    return _Printer(graph).print(graph.effects, graph.outputs)
+
+
+def print_all_ops(graph: Graph) -> Text:
+    """Every op, needed or not, in a program without outputs."""
+    return _Printer(graph).print(graph.ops, {})
+
+
+class _Printer(string.Formatter):
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.dim_values = first_dim_values(graph)
+        self.names: dict[Value, str] = {}
+        self.tags: dict[Hashable, str] = {}
+        self.tag_counts = collections.Counter[str]()
+        self.aliases: list[tuple[str, Location]] = []
+        self.here = self.start = current_location()
+
+    def print(self, roots: Iterable[Op], outputs: dict[str, TensorValue]) -> Text:
+        ops = self.order([*roots, *(value.op for value in outputs.values() if value.op)])
+        used = [*(value for op in ops for value in self.operands(op)), *outputs.values()]
+        weights = [
+            value
+            for value in dict.fromkeys(used)
+            if isinstance(value, TensorValue) and value.weight is not None
+        ]
+        dims = [value for value in self.graph.dims if value.op is None and self.binds(value)]
+
+        arguments = [self.print_argument(value) for value in (*self.graph.inputs, *dims, *weights)]
+        body = [(self.print_op(op), op.location) for op in ops]
+        self.here = self.start
+        results = [
+            f"{self.type_of(value)} {{rf.name = {string_literal(name)}}}"
+            for name, value in outputs.items()
+        ]
+        values = ", ".join(self.names[value] for value in outputs.values())
+        types = ", ".join(self.type_of(value) for value in outputs.values())
+        lines = [
+            *self.aliases,
+            (
+                f"module {{ func.func @main({', '.join(arguments)}) -> ({', '.join(results)}) {{",
+                self.start,
+            ),
+            *body,
+            (f"return {values} {':' if outputs else ''} {types} {self.loc()}", self.start),
+            (f"}} {self.loc()} }} {self.loc()}", self.start),
+        ]
+        return Text(
+            [line for line, _ in lines],
+            [location for _, location in lines],
+            {value.name: value.weight for value in weights},
+        )
+
+    def order(self, roots: Iterable[Op]) -> list[Op]:
+        """The roots and all that they need, each op after its operands."""
+        is_done: dict[Op, bool] = {}
+        ordered: list[Op] = []
+        # Not recursive, since a chain of ops may be longer than Python's stack is deep.
+        stack: list[tuple[Op | None, Iterator[Op | None]]] = [(None, iter(roots))]
+        while stack:
+            op, needs = stack[-1]
+            for needed in needs:
+                if needed is None or is_done.get(needed):
+                    continue
+                if needed in is_done:
+                    raise CompileError(f"{needed.location}: a dim's lengths depend on that dim")
+                is_done[needed] = False
+                stack.append((needed, (value.op for value in self.operands(needed))))
+                break
+            else:
+                stack.pop()
+                if op:
+                    is_done[op] = True
+                    ordered.append(op)
+        return ordered
+
+    def operands(self, op: Op) -> list[Value]:
+        self.here = op.location
+        values: list[Value] = []
+        for argument in op.arguments:
+            if isinstance(argument, Value):
+                values.append(argument)
+            elif isinstance(argument, Axis | tuple):
+                values += self.values_of(argument if isinstance(argument, tuple) else (argument,))
+        return values
+
+    def values_of(self, axes: Axes) -> list[DimValue]:
+        return [self.dim_value(axis) for axis in axes if axis.dim.is_dynamic()]
+
+    def dim_value(self, axis: Axis) -> DimValue:
+        value = self.dim_values.get(identity(axis))
+        if value is None:
+            raise CompileError(f"{self.here}: {no_lengths(axis.dim)}")
+        return value
+
+    def binds(self, value: DimValue) -> bool:
+        return self.dim_value(value.axis) is value
+
+    def tag(self, source: Axis | DimValue) -> str:
+        """The alias of an axis's tag. A value that does not bind its dim gets a tag of its own."""
+        if isinstance(source, Axis) and source.dim.is_dynamic():
+            source = self.dim_value(source)
+        axis, key = (
+            (source, identity(source)) if isinstance(source, Axis) else (source.axis, source)
+        )
+        if key in self.tags:
+            return self.tags[key]
+        dim = axis.dim.get_same_base()
+        is_copy = axis.twin > 0 or (isinstance(source, DimValue) and not self.binds(source))
+        name = (dim.name or "unnamed") + "'" * is_copy
+        parts = [string_literal(name)]
+        if isinstance(source, Axis):
+            parts.append(str(axis.dim.dimension))
+        elif source.per:
+            parts.append(f"per {self.format_field(source.per, '')}")
+        if dim.kind and not is_copy:
+            parts.append(dim.kind.name)
+        if dim.auto_generated or is_copy:
+            parts.append("auto")
+        parts.append(f"id {self.tag_counts[name]}")
+        self.tag_counts[name] += 1
+        self.tags[key] = f"#d{len(self.tags)}"
+        self.aliases.append((f"{self.tags[key]} = #rf.dim<{', '.join(parts)}>", self.here))
+        return self.tags[key]
+
+    def type_of(self, value: Value) -> str:
+        if isinstance(value, DimValue):
+            return f"!rf.dim<{self.tag(value)}>"
+        assert isinstance(value, TensorValue)
+        parts = [self.format_field(value.axes, ""), _core.element_type(value.dtype)]
+        if value.sparse_dim is not None and is_int(value.dtype):
+            sparse = Axis(value.sparse_dim)
+            if sparse.dim.is_static() or identity(sparse) in self.dim_values:
+                parts.append(f"sparse {self.tag(sparse)}")
+        return f"!rf.tensor<{', '.join(parts)}>"
+
+    def format_field(self, value: object, format_spec: str) -> str:
+        if isinstance(value, Axis):
+            value = self.dim_value(value)
+        if isinstance(value, Value):
+            return self.type_of(value) if format_spec == "type" else self.names[value]
+        if isinstance(value, tuple):
+            bound = self.values_of(value) if format_spec == "bound" else []
+            names = f"({', '.join(self.names[dim] for dim in bound)})" if bound else ""
+            return f"[{', '.join(self.tag(axis) for axis in value)}]{names}"
+        return string_literal(str(value)) if format_spec == "quoted" else str(value)
+
+    def name(self, value: Value) -> str:
+        return self.names.setdefault(value, f"%{len(self.names)}")
+
+    def loc(self) -> str:
+        return f"loc({string_literal(self.here.file)}:{self.here.line}:{self.here.column})"
+
+    def print_argument(self, value: Value) -> str:
+        self.here = self.start
+        is_weight = isinstance(value, TensorValue) and value.weight is not None
+        attributes = f"rf.name = {string_literal(value.name)}{', rf.weight' * is_weight}"
+        return f"{self.name(value)}: {self.type_of(value)} {{{attributes}}} {self.loc()}"
+
+    def print_op(self, op: Op) -> str:
+        self.here = op.location
+        result = self.type_of(op.results[0]) if op.results else None
+        text = self.format(op.syntax, *op.arguments, result=result)
+        names = ", ".join(self.name(value) for value in op.results)
+        return f"{names}{' = ' if names else ''}{text} {self.loc()}"

@@ -1,0 +1,281 @@
+"""Records ops into the graph of the running trace, and links RETURNN's tensors to its values."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from returnn.tensor import Dim, Tensor
+
+from .. import _core
+from ..errors import CompileError, UnsupportedError
+from .axes import Axes, Axis, axes_of, without
+from .graph import DimValue, Graph, Op, TensorValue, Value
+from .literals import Number, is_float, list_literal, number_literal
+from .raw import Traced
+
+# Larger arrays become weights.
+_MAX_INLINE_ELEMENTS = 256
+
+# From RETURNN's kinds of derivation to those of rf.derive_dim.
+_DERIVATIONS = {
+    "add": "add",
+    "sub": "sub",
+    "mul": "mul",
+    "floordiv": "floordiv",
+    "truediv": "div_right",
+    "truediv_left": "div_left",
+    "ceildiv": "ceildiv",
+    "ceildiv_left": "ceildiv_left",
+}
+
+# Reads the sizes that a dim holds, also while `Dim.dyn_size_ext` fills in missing ones.
+_stored_sizes = Dim.dyn_size_ext.__get__
+
+
+def recorder() -> Recorder:
+    """The recorder of the running trace."""
+    if Recorder.active is None:
+        raise CompileError("this tensor is from a trace that has ended, and has no values")
+    return Recorder.active
+
+
+class Recorder:
+    active: ClassVar[Recorder | None] = None
+
+    def __init__(self) -> None:
+        self.graph = Graph()
+        # These two are keyed by the id of a dim, which their values keep alive.
+        self._dim_values: dict[tuple[int, int], tuple[Dim, DimValue]] = {}
+        self._extents: dict[int, Traced] = {}
+        self._captured: list[tuple[Any, Traced]] = []
+        self._weight_numbers = itertools.count()
+
+    # Ops
+
+    def emit(self, syntax: str, *arguments: object, axes: Axes, dtype: str) -> TensorValue:
+        """Records an op with one result. `Op` explains the syntax."""
+        result = TensorValue(axes, dtype)
+        self.record(syntax, arguments, [result])
+        return result
+
+    def record(self, syntax: str, arguments: Iterable[object], results: Sequence[Value]) -> Op:
+        op = Op(syntax, tuple(arguments), list(results))
+        for result in results:
+            result.op = op
+            if isinstance(result, TensorValue):
+                _core.element_type(result.dtype)
+                for axis in result.axes:
+                    self.define(axis)
+        self.graph.ops.append(op)
+        return op
+
+    def constant(self, number: Number, dtype: str) -> TensorValue:
+        suffix = "" if dtype == "bool" else f" : {_core.element_type(dtype)}"
+        literal = number_literal(number, dtype)
+        return self.emit(f"rf.constant {literal}{suffix}", axes=(), dtype=dtype)
+
+    def cast(self, value: TensorValue, dtype: str) -> TensorValue:
+        if value.dtype == dtype:
+            return value
+        return self.emit("rf.cast {0} : {0:type} -> {result}", value, axes=value.axes, dtype=dtype)
+
+    def iota(self, axis: Axis, dtype: str = "int32") -> TensorValue:
+        syntax = "rf.iota : {result}" if axis.dim.is_static() else "rf.iota {0} : {result}"
+        return self.emit(syntax, axis, axes=(axis,), dtype=dtype)
+
+    def expand(self, value: TensorValue, added: Axes) -> TensorValue:
+        if not added:
+            return value
+        syntax = "rf.expand_dims {0} by {1:bound} : {0:type} -> {result}"
+        axes = value.axes + without(added, value.axes)
+        return self.emit(syntax, value, added, axes=axes, dtype=value.dtype)
+
+    def gather(
+        self, source: TensorValue, indices: Sequence[TensorValue], along: Axes, bounds: str
+    ) -> TensorValue:
+        """The axes of each index take the place of the axis that it indexes."""
+        kept = without(source.axes, along)
+        axes: list[Axis] = []
+        for axis in source.axes:
+            replacement = indices[along.index(axis)].axes if axis in along else ()
+            axes += without(replacement, (*kept, *axes)) if axis in along else (axis,)
+        fields = range(2, 2 + len(indices))
+        names, types = (", ".join(f"{{{i}{spec}}}" for i in fields) for spec in ("", ":type"))
+        syntax = (
+            f"rf.gather {{0}} at {names} along {{1}} {bounds} : {{0:type}}, {types} -> {{result}}"
+        )
+        return self.emit(syntax, source, along, *indices, axes=tuple(axes), dtype=source.dtype)
+
+    # Dims
+
+    def add_dim(self, value: DimValue) -> DimValue:
+        self.graph.dims.append(value)
+        self._dim_values.setdefault((id(value.axis.dim), value.axis.twin), (value.axis.dim, value))
+        return value
+
+    def define(self, axis: Axis) -> DimValue | None:
+        """Finds where a dynamic dim gets its lengths from, if that is known by now."""
+        dim = axis.dim
+        if dim.is_static():
+            return None
+        if known := self._dim_values.get((id(dim), axis.twin)):
+            return known[1]
+        value = self._find_lengths(axis)
+        if value:
+            self._dim_values[id(dim), axis.twin] = dim, value
+        return value
+
+    def _find_lengths(self, axis: Axis) -> DimValue | None:
+        dim, sizes = axis.dim, _stored_sizes(axis.dim)
+        if axis.twin:
+            return self._derive(axis, "add", [dim, 0])
+        if sizes is not None and sizes.raw_tensor is not None and not self._are_own(sizes, dim):
+            lengths = self.value_of(sizes)
+            value = DimValue(axis, lengths.axes)
+            self.record("rf.bind_dim {0} : {0:type} -> {result}", [lengths], [value])
+            return self.add_dim(value)
+        op = dim.derived_from_op or dim.get_same_base().derived_from_op
+        if op and (derived := self._derive(axis, op.kind, op.inputs)):
+            return derived
+        return next((value for value in self.graph.dims if value.axis == axis), None)
+
+    @staticmethod
+    def _are_own(sizes: Tensor, dim: Dim) -> bool:
+        """Whether `sizes` only repeats the lengths of `dim`, as in a copy of that dim."""
+        op = sizes.raw_tensor.value.op if isinstance(sizes.raw_tensor, Traced) else None
+        return (
+            op is not None and op.syntax.startswith("rf.dim_size") and op.arguments == (Axis(dim),)
+        )
+
+    def _derive(self, axis: Axis, kind: str, inputs: Sequence[Dim | int]) -> DimValue | None:
+        if kind not in _DERIVATIONS or len(inputs) != 2:
+            raise UnsupportedError(f'the derivation of the dim "{axis.dim.name}" is not supported')
+        operands: list[int | Axis] = []
+        per: Axes = ()
+        for operand in inputs:
+            if isinstance(operand, int) or operand.is_static():
+                operands.append(operand if isinstance(operand, int) else operand.dimension)
+            elif known := self.define(Axis(operand)):
+                operands.append(Axis(operand))
+                per += without(known.per, per)
+            else:
+                return None
+        types = ", ".join(f"{{{i}:type}}" for i in (0, 1) if isinstance(operands[i], Axis))
+        value = DimValue(axis, per)
+        syntax = f"rf.derive_dim {_DERIVATIONS[kind]} {{0}}, {{1}} : {types} -> {{result}}"
+        self.record(syntax, operands, [value])
+        return self.add_dim(value)
+
+    def lengths_vary_over(self, dim: Dim) -> Axes:
+        value = self.define(Axis(dim))
+        if value is None and dim.is_dynamic():
+            raise CompileError(no_lengths(dim))
+        return value.per if value else ()
+
+    def sizes(self, dim: Dim, dtype: str = "int32") -> TensorValue:
+        """The lengths of a dynamic dim."""
+        per = self.lengths_vary_over(dim)
+        return self.emit("rf.dim_size {0} : {0:type} -> {result}", Axis(dim), axes=per, dtype=dtype)
+
+    def extent(self, dim: Dim) -> Traced:
+        """The largest length of a dynamic dim: for one dim, always the same object."""
+        if id(dim) not in self._extents:
+            syntax = "rf.dim_extent {0} : {0:type} -> {result}"
+            self.define(Axis(dim))
+            self._extents[id(dim)] = self.raw(self.emit(syntax, Axis(dim), axes=(), dtype="int32"))
+        return self._extents[id(dim)]
+
+    # Tensors
+
+    def raw(self, value: TensorValue) -> Traced:
+        return Traced(self.graph, value, value.axes)
+
+    def tensor(
+        self,
+        name: str,
+        value: TensorValue,
+        *,
+        axes: Axes | None = None,
+        sparse_dim: Dim | None = None,
+        feature_dim: Dim | None = None,
+    ) -> Tensor:
+        """Wraps a value, with its axes in the order of `axes`. Drops marks that cannot apply."""
+        axes = value.axes if axes is None else axes
+        dims = [axis.dim for axis in axes]
+        sparse_dim = None if is_float(value.dtype) else sparse_dim
+        has_feature = feature_dim is not None and sparse_dim is None and feature_dim in dims
+        return Tensor(
+            name,
+            dims,
+            value.dtype,
+            sparse_dim=sparse_dim,
+            feature_dim_axis=len(dims) - 1 - dims[::-1].index(feature_dim) if has_feature else None,
+            raw_tensor=Traced(self.graph, value, axes),
+        )
+
+    def value_of(self, tensor: Tensor, axes: Axes | None = None) -> TensorValue:
+        """The value of a tensor, over its own axes or with `axes` in their places."""
+        if not isinstance(tensor, Tensor):
+            raise CompileError(f"expected a Tensor, not {tensor!r}")
+        axes = axes_of(tensor.dims) if axes is None else axes
+        raw = tensor.raw_tensor
+        if raw is None:
+            raise CompileError(f"{tensor} is a template, without values")
+        if not isinstance(raw, Traced):
+            raw = self.capture(raw, tensor.dims, tensor.dtype)
+        if raw.graph is not self.graph:
+            raise CompileError(f"{tensor} is from an earlier trace")
+        _core.element_type(raw.value.dtype)
+
+        # RETURNN renames an axis by giving the same raw tensor other dims.
+        pairs = list(zip(raw.layout, axes, strict=True))
+        renamed = [(old, new) for old, new in pairs if isinstance(old, Axis) and old != new]
+        value = raw.value
+        if renamed:
+            is_static = all(old.dim.is_static() and new.dim.is_static() for old, new in renamed)
+            indices = [self.iota(new) for _, new in renamed]
+            along = tuple(old for old, _ in renamed)
+            value = self.gather(value, indices, along, "in_bounds" if is_static else "checked")
+        return self.expand(value, tuple(new for old, new in pairs if not isinstance(old, Axis)))
+
+    def weight(self, name: str, raw: Any, dims: Sequence[Dim], dtype: str) -> Traced:
+        return self.raw(TensorValue(axes_of(dims), dtype, weight=raw, name=name))
+
+    def capture(self, raw: Any, dims: Sequence[Dim], dtype: str) -> Traced:
+        """Makes the present values of an array, or of another backend's tensor, a constant."""
+        for dim in dims:
+            if dim.is_dynamic():
+                raise CompileError(
+                    f'a constant cannot have the dynamic dim "{dim.name}"; pass it in extern_data'
+                )
+        shape = tuple(dim.dimension for dim in dims)
+        if tuple(raw.shape) != shape:
+            raise CompileError(f"a constant of the shape {tuple(raw.shape)} has dims of {shape}")
+        element_type = _core.element_type(dtype)
+        if isinstance(raw, np.ndarray) and 0 < raw.size <= _MAX_INLINE_ELEMENTS:
+            if not dims:
+                return self.raw(self.constant(raw.item(), dtype))
+            shaped = f"tensor<{'x'.join(map(str, shape))}x{element_type}>"
+            syntax = (
+                f"rf.constant dense<{list_literal(raw.tolist(), dtype)}> : {shaped} -> {{result}}"
+            )
+            return self.raw(self.emit(syntax, axes=axes_of(dims), dtype=dtype))
+        for earlier, traced in self._captured:
+            if earlier is raw and traced.value.dtype == dtype:
+                return traced
+        stored = "float32" if dtype == "bfloat16" else dtype  # NumPy lacks bfloat16
+        values = raw.astype(stored) if isinstance(raw, np.ndarray) else raw
+        stored = stored if isinstance(raw, np.ndarray) else dtype
+        weight = self.weight(f"constant:{next(self._weight_numbers)}", values, dims, stored)
+        self._captured.append((raw, self.raw(self.cast(weight.value, dtype))))
+        return self._captured[-1][1]
+
+
+def no_lengths(dim: Dim) -> str:
+    return (
+        f'the dynamic dim "{dim.name}" has no lengths: it is not an axis in extern_data, '
+        "not derived from such axes, and not made from a tensor of this program"
+    )

@@ -1,0 +1,124 @@
+"""What a trace replaces in RETURNN, above the backend.
+
+Traced step by step, these functions would read padding on purpose, lose precision, or give wrong
+results at the edges: `0 - x` as `x`, or NaN for the logsumexp of a bucket that holds +inf.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import returnn.frontend as rf
+from returnn.frontend import array_, math_
+from returnn.tensor import Dim, Tensor
+
+from .axes import Axis
+from .isolation import clone, redirected, replaced
+from .ops import elementwise, indexing, reductions
+from .raw import Traced
+from .recorder import recorder
+
+# Before behavior version 25, padding counts in these means and in fills. Such programs get
+# RETURNN's own steps.
+_OLD_SCATTERS = {
+    **dict.fromkeys(["sum", "max", "min"], clone(array_.scatter)),
+    "mean": clone(array_.scatter_mean),
+    "logmeanexp": clone(array_.scatter_logmeanexp),
+}
+
+
+def _scatter(
+    source: Tensor,
+    *,
+    indices: Tensor,
+    indices_dim: Dim | Sequence[Dim],
+    mode: str = "sum",
+    fill_value: Any = None,
+    out_dim: Dim | Sequence[Dim] | None = None,
+    use_mask: bool | None = None,
+) -> Tensor:
+    arguments = {
+        "indices": indices,
+        "indices_dim": indices_dim,
+        "fill_value": fill_value,
+        "out_dim": out_dim,
+    }
+    is_ragged = any(dim.need_masking() for dim in source.dims + indices.dims)
+    if is_ragged and use_mask is not False and not array_._should_use_scatter_fixed_fill_value():
+        if mode in ("mean", "logmeanexp"):
+            return _OLD_SCATTERS[mode](source, **arguments)
+        if mode in _OLD_SCATTERS and fill_value is not None:
+            return _OLD_SCATTERS[mode](source, mode=mode, use_mask=use_mask, **arguments)
+    if use_mask is None:
+        use_mask = mode in ("logsumexp", "logmeanexp", "argmax") or rf.use_mask_default(
+            default=True, default_false_for_behavior_version_up_to=22, func_name="scatter"
+        )
+    return indexing.scatter(source, mode=mode, use_mask=use_mask, **arguments)
+
+
+def _scatter_argmax(source: Tensor, *, invalid_idx: Any = None, **arguments: Any) -> Tensor:
+    return _scatter(source, mode="argmax", fill_value=invalid_idx, **arguments)
+
+
+def _complete_dyn_size(dim: Dim, **arguments: object) -> None:
+    """Only notes the derivation. Reading `dyn_size_ext` gives the sizes."""
+    recorder().define(Axis(dim))
+
+
+def _get_dim_value_tensor(dim: Dim) -> Tensor | int:
+    if dim.is_static():
+        return dim.dimension
+    return Tensor(f"{dim.name}:extent", (), "int32", raw_tensor=recorder().extent(dim))
+
+
+def _get_mask(
+    dim: Dim, *, dim_order: Sequence[Dim] | None = None, device: object = None, like: object = None
+) -> Tensor:
+    """The form `iota < lengths`, which the compiler folds away."""
+    r = recorder()
+    positions, sizes = r.tensor("range", r.iota(Axis(dim))), r.tensor("sizes", r.sizes(dim))
+    return elementwise.compare(positions, "less", sizes, dim_order=dim_order or (*sizes.dims, dim))
+
+
+_tensor_bool = Tensor.__bool__
+
+
+def _refuse_branch(tensor: Tensor) -> bool:
+    """Before behavior version 22, RETURNN takes every tensor as true."""
+    raw = tensor.raw_tensor
+    return bool(raw) if isinstance(raw, Traced) else _tensor_bool(tensor)
+
+
+@contextmanager
+def replaced_functions() -> Iterator[None]:
+    functions: list[tuple[FunctionType, Callable[..., object]]] = [
+        (rf.scatter, _scatter),
+        (rf.scatter_mean, partial(_scatter, mode="mean")),
+        (rf.scatter_logsumexp, partial(_scatter, mode="logsumexp")),
+        (rf.scatter_logmeanexp, partial(_scatter, mode="logmeanexp")),
+        (rf.scatter_argmax, _scatter_argmax),
+        (rf.moments, reductions.moments),
+        (rf.num_elements_of_shape, reductions.num_elements_of_shape),
+        (rf.masked_fraction_of_shape, reductions.masked_fraction_of_shape),
+    ]
+    attributes = [
+        (Dim, "complete_dyn_size", _complete_dyn_size),
+        (Dim, "get_dim_value_tensor", _get_dim_value_tensor),
+        (Dim, "get_mask", _get_mask),
+        (Tensor, "__bool__", _refuse_branch),
+    ]
+    with ExitStack() as stack:
+        for function, replacement in functions:
+            stack.enter_context(redirected(function, replacement))
+        for owner, name, value in attributes:
+            stack.enter_context(replaced(owner, name, value))
+        for name in ("combine", "compare"):
+            function, replacement = getattr(math_, name), getattr(elementwise, name)
+            if isinstance(function, FunctionType):
+                stack.enter_context(redirected(function, replacement))
+            else:  # RETURNN's native module has taken its place.
+                stack.enter_context(replaced(math_, name, replacement))
+                stack.enter_context(replaced(rf, name, replacement))
+        yield

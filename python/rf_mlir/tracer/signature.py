@@ -1,0 +1,117 @@
+"""The inputs and outputs of a traced program, and the checks on its dims."""
+
+from collections.abc import Hashable
+
+from returnn.tensor import Dim, Tensor, TensorDict
+
+from .. import _core
+from ..errors import CompileError, UnsupportedError
+from .axes import Axes, Axis, axes_of
+from .graph import DimValue, Op, TensorValue, Value
+from .printer import first_dim_values, identity
+from .recorder import Recorder
+
+
+def declare_inputs(recorder: Recorder, templates: TensorDict) -> None:
+    """Makes the tensors of `templates` and their dynamic dims the arguments of the program."""
+    for key, template in templates.data.items():
+        if _is_supported(template.dtype):
+            axes = axes_of(template.dims)
+            recorder.graph.inputs.append(
+                TensorValue(axes, template.dtype, template.sparse_dim, name=key)
+            )
+    # A dim is named after its first axis in an input, or else in another dim's lengths.
+    pending = [(value.name, value.axes) for value in recorder.graph.inputs]
+    for key, axes in pending:
+        for position, axis in enumerate(axes):
+            is_known = any(v.axis.dim is axis.dim and v.axis == axis for v in recorder.graph.dims)
+            if axis.dim.is_dynamic() and not is_known:
+                name, per = f"{key}:size{position}", _lengths_vary_over(axis.dim, axes, key)
+                recorder.add_dim(DimValue(axis, per, name=name))
+                pending.append((name, per))
+
+
+def _is_supported(dtype: str) -> bool:
+    try:
+        _core.element_type(dtype)
+    except UnsupportedError:
+        return False
+    return True
+
+
+def _lengths_vary_over(dim: Dim, axes: Axes, key: str) -> Axes:
+    if dim.dyn_size_ext is not None:
+        return axes_of(dim.dyn_size_ext.dims)
+    if dim.is_batch_dim():
+        return ()
+    # As in a RETURNN config, where `Dim(None)` has one length per sequence.
+    batch = tuple(axis for axis in axes if axis.dim.is_batch_dim())
+    if not batch:
+        raise CompileError(
+            f"the dim \"{dim.name}\" of the input '{key}' does not say what its lengths vary over; "
+            "make it from a template, as in Dim(Tensor(name, [batch_dim], 'int32'))"
+        )
+    return batch
+
+
+def traced_inputs(recorder: Recorder, templates: TensorDict) -> TensorDict:
+    """An entry of an unsupported dtype, such as a sequence tag, is an error only if it is used."""
+    values = {value.name: value for value in recorder.graph.inputs}
+    inputs = templates.copy_template()
+    for key, tensor in inputs.data.items():
+        value = values.get(key) or TensorValue(axes_of(tensor.dims), tensor.dtype)
+        tensor.raw_tensor = recorder.raw(value)
+    return inputs
+
+
+def declare_output(recorder: Recorder, name: str, tensor: Tensor) -> None:
+    value, axes = recorder.value_of(tensor), axes_of(tensor.dims)
+    if value.axes != axes:
+        location = value.op.location if value.op else None
+        result = TensorValue(axes, value.dtype, tensor.sparse_dim)
+        op = recorder.record("rf.transpose {0} : {0:type} -> {result}", [value], [result])
+        op.location = location or op.location
+        value = result
+    recorder.graph.outputs[name] = value
+
+
+def check_equal_dims(recorder: Recorder) -> None:
+    """Refuses runs in which dims that RETURNN holds equal get different lengths.
+
+    The runtime compares the lengths of inputs. This covers those that the program computes.
+    """
+    graph = recorder.graph
+    for op in list(graph.ops):  # A dim may have got its sizes after its first use.
+        for result in op.results:
+            for axis in result.axes if isinstance(result, TensorValue) else ():
+                recorder.define(axis)
+    first, seen = first_dim_values(graph), set[Hashable]()
+    for value in list(graph.dims):
+        key = identity(value.axis)
+        if value.op is None or (recipe := (key, _recipe(value.op))) in seen:
+            continue
+        seen.add(recipe)
+        if value is not first[key]:
+            start = len(graph.ops)
+            graph.effects.append(_assert_equal(recorder, first[key], value))
+            for op in graph.ops[start:]:
+                op.location = value.op.location
+
+
+def _recipe(op: Op) -> Hashable:
+    return op.syntax, *(identity(a) if isinstance(a, Axis) else a for a in op.arguments)
+
+
+def _assert_equal(recorder: Recorder, first: DimValue, second: DimValue) -> Op:
+    def sizes(value: DimValue) -> Value:
+        syntax = "rf.dim_size {0} : {0:type} -> {result}"
+        return recorder.emit(syntax, value, axes=value.per, dtype="int64")
+
+    axes = first.per + tuple(axis for axis in second.per if axis not in first.per)
+    syntax = "rf.compare equal {0}, {1} : {0:type}, {1:type} -> {result}"
+    same = recorder.emit(syntax, sizes(first), sizes(second), axes=axes, dtype="bool")
+    syntax = "rf.reduce all {0} over {1} : {0:type} -> {result}"
+    all_same = recorder.emit(syntax, same, axes, axes=(), dtype="bool")
+    names = f'"{first.axis.dim.name}" and "{second.axis.dim.name}"'
+    message = f"the dims {names} count as equal, but their lengths differ"
+    return recorder.record("rf.assert {0}, [{1:quoted}] : {0:type}", [all_same, message], [])
