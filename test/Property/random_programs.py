@@ -1,0 +1,75 @@
+"""Random programs give the same results after each pass and on every target.
+
+Usage: random_programs.py FOLDER FIRST_SEED END_SEED. FOLDER keeps the programs that fail.
+"""
+# RUN: %python %s %t 0 80
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from random_program import RandomProgram
+from targets import TARGETS, Arrays, RunError, Target, interpreter, mismatch, run
+
+PASSES = ["canonicalize-dims", "expand-derived-dims", "insert-checks", "resolve-padding"]
+STAGES = {name: interpreter(f"--rf-{name}") for name in PASSES}
+
+
+def outcome(target: Target, folder: Path) -> Arrays | RunError:
+    try:
+        return run(target(folder / "main.mlir", "main", folder), [folder / "in.npz"], folder)
+    except RunError as error:
+        return error
+
+
+def differences(actual, expected, tolerances: dict[str, float]) -> Iterator[str]:
+    if isinstance(actual, RunError) or isinstance(expected, RunError):
+        if type(actual) is not type(expected):
+            yield str(actual) if isinstance(actual, RunError) else f"misses the {expected}"
+        return
+    for key, values in expected.items():
+        tolerance = tolerances.get(key, 0)
+        scale = np.abs(values[np.isfinite(values)].astype(np.float64)).max(initial=4)
+        if fault := mismatch(actual[key], values, tolerance, tolerance * scale):
+            yield f"{key} {fault}"
+
+
+def check(seed: int, folder: Path) -> tuple[list[str], bool]:
+    """Gives the faults, and whether the program ran without a run-time error."""
+    program = RandomProgram(seed)
+    (folder / "main.mlir").write_text(program.text)
+    np.savez(folder / "in.npz", **program.inputs)
+    (_, reference), *others = TARGETS.items()
+    expected = outcome(reference, folder)
+    for name, target in [*STAGES.items(), *others]:
+        try:
+            faults = list(differences(outcome(target, folder), expected, program.tolerances))
+        except AssertionError as crash:
+            faults = [str(crash)]
+        if faults:
+            return [f"seed {seed}, {name}: {fault}" for fault in faults], False
+    return [], not isinstance(expected, RunError)
+
+
+def main(root: Path, seeds: range) -> None:
+    failures = completed = 0
+    for seed in seeds:
+        folder = root / str(seed)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        faults, has_results = check(seed, folder)
+        completed += has_results
+        if faults:
+            failures += 1
+            print(*faults, sep="\n", flush=True)
+        else:
+            shutil.rmtree(folder)
+    print(f"{len(seeds)} programs: {failures} failed, {completed} gave equal results")
+    # Agreeing on errors alone would prove little.
+    sys.exit(failures > 0 or completed < len(seeds) * 2 // 3)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), range(int(sys.argv[2]), int(sys.argv[3])))

@@ -1,0 +1,18 @@
+// RUN: rf-opt %s --rf-decompose --split-input-file --verify-diagnostics
+
+#F = #rf.dim<"feature", 4>
+func.func @padding_is_resolved_first(%x: !rf.tensor<[#F], f32>) {
+  // expected-error @below {{reads padding; run --rf-resolve-padding first}}
+  %0 = rf.softmax %x over [#F] unmasked : !rf.tensor<[#F], f32>
+  return
+}
+
+// -----
+
+#F = #rf.dim<"feature", 4>
+!I = !rf.tensor<[#F], i32>
+func.func @checks_are_inserted_first(%i: !I) {
+  // expected-error @below {{checks its indices; run --rf-insert-checks first}}
+  %0 = rf.scatter sum %i at %i over [#F] into [#F] : !I, !I -> !I
+  return
+}
