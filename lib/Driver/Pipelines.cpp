@@ -1,15 +1,32 @@
 #include "rf/Driver/Pipelines.h"
 
+#include "rf/Conversion/Passes.h"
 #include "rf/IR/Dialect.h"
+#include "rf/Kernels/Passes.h"
+#include "rf/Target/CPU/Passes.h"
+#include "rf/Target/CPU/Processor.h"
 #include "rf/Transforms/Passes.h"
 
+#include "mlir/Dialect/Func/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace rf {
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<RFDialect, func::FuncDialect>();
+  registry.insert<RFDialect, arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect,
+                  LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
+                  vector::VectorDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
 }
 
 void buildToCorePipeline(OpPassManager &passes) {
@@ -22,9 +39,57 @@ void buildToCorePipeline(OpPassManager &passes) {
   functions.addPass(createCSEPass());
 }
 
+void buildKernelsToLinalgPipeline(OpPassManager &passes) {
+  passes.addNestedPass<func::FuncOp>(createPlanMemory());
+  passes.addPass(createConvertRFToLinalg());
+  passes.addNestedPass<func::FuncOp>(createCSEPass());
+  passes.addPass(func::createDuplicateFunctionEliminationPass());
+}
+
+void buildToLinalgPipeline(OpPassManager &passes) {
+  buildToCorePipeline(passes);
+  passes.addNestedPass<func::FuncOp>(createFormKernels());
+  buildKernelsToLinalgPipeline(passes);
+}
+
+void buildLinalgToCPUPipeline(OpPassManager &passes, const Processor &processor, StringRef name) {
+  passes.addNestedPass<func::FuncOp>(createCPUVectorize({processor.getVectorBits()}));
+  passes.addPass(createCPUExpandMath({processor.getLibmvecBits()}));
+  passes.addNestedPass<func::FuncOp>(createCSEPass());
+  passes.addPass(createCPULowerToLLVM({name.str()}));
+}
+
+namespace {
+struct CPUOptions : PassPipelineOptions<CPUOptions> {
+  Option<std::string> cpu{*this, "cpu", llvm::cl::desc("The processor, as for rf-translate"),
+                          llvm::cl::init("native")};
+};
+} // namespace
+
+static LogicalResult buildToCPUPipeline(OpPassManager &passes, StringRef text,
+                                        function_ref<LogicalResult(const Twine &)> onError) {
+  CPUOptions options;
+  if (failed(options.parseFromString(text)))
+    return failure();
+  llvm::Expected<Processor> processor = Processor::find(options.cpu);
+  if (!processor)
+    return onError(llvm::toString(processor.takeError()));
+  buildToLinalgPipeline(passes);
+  buildLinalgToCPUPipeline(passes, *processor, options.cpu);
+  return success();
+}
+
 void registerPasses() {
   registerTransformsPasses();
+  registerKernelsPasses();
+  registerConversionPasses();
+  registerCPUPasses();
   PassPipelineRegistration<>("rf-to-core", "Lower surface ops to core ops", buildToCorePipeline);
+  PassPipelineRegistration<>("rf-to-linalg", "Lower programs to upstream dialects",
+                             buildToLinalgPipeline);
+  registerPassPipeline(
+      "rf-to-cpu", "Lower programs to the LLVM dialect for a CPU", buildToCPUPipeline,
+      [](function_ref<void(const mlir::detail::PassOptions &)> show) { show(CPUOptions()); });
 }
 
 } // namespace rf

@@ -6,6 +6,8 @@
 
 namespace rf {
 
+class Processor;
+
 /// Adds the dialects that a program has at any stage.
 void registerDialects(mlir::DialectRegistry &registry);
 
@@ -14,5 +16,15 @@ void registerPasses();
 
 /// `--rf-to-core`: from surface ops to core ops without padding.
 void buildToCorePipeline(mlir::OpPassManager &passes);
+
+/// From planned kernels to linalg.
+void buildKernelsToLinalgPipeline(mlir::OpPassManager &passes);
+
+/// `--rf-to-linalg`: from surface or core ops to upstream dialects.
+void buildToLinalgPipeline(mlir::OpPassManager &passes);
+
+/// From linalg to the LLVM dialect. `name` is that of `processor`.
+void buildLinalgToCPUPipeline(mlir::OpPassManager &passes, const Processor &processor,
+                              llvm::StringRef name);
 
 } // namespace rf

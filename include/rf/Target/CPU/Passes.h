@@ -6,6 +6,10 @@
 #include "mlir/Pass/Pass.h"
 
 namespace rf {
+
+/// On a module in the LLVM dialect: the processor that it was made for.
+constexpr llvm::StringLiteral kProcessorAttr = "rf.cpu";
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "rf/CPUPasses.h.inc"

@@ -1,0 +1,31 @@
+//===- Processor.h - The CPU that code is generated for -------------------===//
+#pragma once
+
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace rf {
+
+class Processor {
+public:
+  /// `native`, `avx512`, `avx2`, `aarch64`, or LLVM's name of an x86-64 or AArch64 processor.
+  static llvm::Expected<Processor> find(llvm::StringRef name);
+
+  unsigned getVectorBits() const;
+  /// The width of the libmvec functions that it can call, or 0.
+  unsigned getLibmvecBits() const;
+  /// Whether it has the architecture of this machine.
+  bool isHostArchitecture() const;
+
+  void optimize(llvm::Module &module) const;
+  std::unique_ptr<llvm::MemoryBuffer> emitObject(llvm::Module &module) const;
+
+private:
+  explicit Processor(llvm::TargetMachine *machine) : machine(machine) {}
+  bool has(llvm::StringRef x86Features) const;
+
+  std::unique_ptr<llvm::TargetMachine> machine;
+};
+
+} // namespace rf

@@ -1,0 +1,245 @@
+//===- ConvertRFToLinalg.cpp - Builds the host function of a program ------===//
+#include "Emitters.h"
+#include "Legality.h"
+#include "Scalars.h"
+#include "rf/Conversion/Isolate.h"
+#include "rf/Conversion/Passes.h"
+#include "rf/IR/DTypes.h"
+#include "rf/IR/Signature.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace rf {
+#define GEN_PASS_DEF_CONVERTRFTOLINALG
+#include "rf/ConversionPasses.h.inc"
+
+namespace {
+
+/// The functions that it calls are those of rf/Runtime/ABI.h.
+class HostEmitter {
+public:
+  HostEmitter(func::FuncOp program, SymbolTable &symbols)
+      : program(program), symbols(symbols), signature(program),
+        b(program.getLoc(), program.getContext()) {
+    b.module = cast<ModuleOp>(symbols.getOp());
+  }
+
+  void replaceProgram() {
+    b.setInsertionPoint(program);
+    host = func::FuncOp::create(b, program.getName(), b.getFunctionType({}, {}));
+    host->setAttr(kSignatureAttr, b.getStringAttr(signature.toJSON()));
+    b.setInsertionPointToStart(host.addEntryBlock());
+    for (BlockArgument argument : program.getArguments())
+      if (!isTensor(argument))
+        fetchDim(tagOf(argument));
+    for (auto [index, input] : llvm::enumerate(signature.getInputs()))
+      fetchInput(index, input);
+    for (Operation &op : program.front()) {
+      b.setLoc(op.getLoc());
+      TypeSwitch<Operation *>(&op).Case<KernelOp, BucketizeOp, BindDimOp, AssertOp>(
+          [&](auto op) { emit(op); });
+    }
+    func::ReturnOp::create(b);
+    symbols.erase(program);
+  }
+
+private:
+  Value number(size_t value) { return b.index(static_cast<int64_t>(value)); }
+
+  Value callForIndex(StringRef name, ValueRange arguments) {
+    return b.callRuntime(name, b.getIndexType(), arguments).front();
+  }
+
+  Value callForBytes(StringRef name, ValueRange arguments) {
+    auto type = MemRefType::get({ShapedType::kDynamic}, b.getI8Type());
+    return b.callRuntime(name, type, arguments).front();
+  }
+
+  Value elementSize(Type element) {
+    return b.index(storageType(element).getIntOrFloatBitWidth() / 8);
+  }
+
+  Buffer viewAs(Value bytes, Type element, DimsRef dims, ValueRange widths) {
+    auto type = MemRefType::get({ShapedType::kDynamic}, storageType(element));
+    Value size = b.div(memref::DimOp::create(b, bytes, 0), elementSize(element));
+    Value memory = memref::ViewOp::create(b, type, bytes, b.index(0), size);
+    return Buffer::dense(b, memory, element, dims, widths);
+  }
+
+  Buffer workspace(int64_t slot, Type element, DimsRef dims, ValueRange widths) {
+    Value bytes = b.mul(b.count(widths), elementSize(element));
+    return viewAs(callForBytes("rf_workspace", {b.index(slot), bytes}), element, dims, widths);
+  }
+
+  void fetchDim(DimAttr dim) {
+    if (dim.isStatic() || storage.dims.contains(dim))
+      return;
+    llvm::for_each(dim.getPer(), [&](DimAttr parent) { fetchDim(parent); });
+    Storage::DynamicDim known;
+    Value index = number(signature.indexOf(dim));
+    known.extent = callForIndex("rf_dim_extent", index);
+    if (dim.isRagged())
+      known.lengths = viewAs(callForBytes("rf_dim_lengths", index), b.getI32Type(), dim.getPer(),
+                             storage.extents(b, dim.getPer()));
+    storage.dims[dim] = known;
+  }
+
+  void fetchInput(size_t index, Value input) {
+    SmallVector<Value> widths = storage.extents(b, dimsOf(input));
+    for (auto [axis, dim] : llvm::enumerate(dimsOf(input)))
+      if (dim.isRagged())
+        widths[axis] = callForIndex("rf_input_width", {number(index), number(axis)});
+    storage.tensors[input] = viewAs(callForBytes("rf_input", number(index)), elementTypeOf(input),
+                                    dimsOf(input), widths);
+  }
+
+  /// Puts a list of numbers into the module's constant data.
+  void fetchConstant(ConstantOp op) {
+    auto elements = cast<DenseElementsAttr>(op.getValue());
+    Type element = elementTypeOf(op), stored = storageType(element);
+    elements = elements.reshape(RankedTensorType::get({elements.size()}, element));
+    elements = isBool(element)
+                   ? elements.mapValues(stored, [](const APInt &bit) { return bit.zext(8); })
+                   : elements.bitcast(stored);
+    auto type = MemRefType::get({elements.size()}, stored);
+    OpBuilder unplaced(b.getContext());
+    auto global =
+        memref::GlobalOp::create(unplaced, op.getLoc(), "list", b.getStringAttr("private"), type,
+                                 elements, /*constant=*/true, IntegerAttr());
+    Value memory =
+        memref::GetGlobalOp::create(b, type, symbols.insert(global, host->getIterator()));
+    storage.tensors[op] =
+        Buffer::dense(b, memory, element, dimsOf(op), storage.extents(b, dimsOf(op)));
+  }
+
+  /// Calls a new function with the code that `emitBody` builds.
+  void outline(StringRef role, function_ref<void()> emitBody) {
+    auto function = func::FuncOp::create(b.getLoc(), (host.getName() + "_" + role).str(),
+                                         b.getFunctionType({}, {}));
+    function.setPrivate();
+    symbols.insert(function, host->getIterator());
+    {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToStart(function.addEntryBlock());
+      emitBody();
+      func::ReturnOp::create(b);
+    }
+    SmallVector<Value> arguments = copyConstantsInto(function.getBody());
+    for (Value value : arguments)
+      replaceAllUsesInRegionWith(value, function.front().addArgument(value.getType(), b.getLoc()),
+                                 function.getBody());
+    function.setType(b.getFunctionType(ValueRange(arguments).getTypes(), {}));
+    func::CallOp::create(b, function, arguments);
+  }
+
+  void emit(KernelOp kernel) {
+    SmallVector<Value> returned = program.front().getTerminator()->getOperands();
+    for (auto [result, slot] :
+         llvm::zip_equal(kernel.getResults(), kernel.getSlotsAttr().asArrayRef())) {
+      SmallVector<Value> widths = storage.extents(b, dimsOf(result));
+      size_t output = llvm::find(returned, result) - returned.begin();
+      storage.tensors[result] = output == returned.size()
+                                    ? workspace(slot, elementTypeOf(result), dimsOf(result), widths)
+                                    : viewAs(callForBytes("rf_output", number(output)),
+                                             elementTypeOf(result), dimsOf(result), widths);
+    }
+    for (auto constant : kernel.getOps<ConstantOp>())
+      if (!getSplat(constant))
+        fetchConstant(constant);
+    outline("kernel", [&] { emitKernel(b, storage, kernel, returned); });
+  }
+
+  /// Whether some loop or size depends on the largest bucket, which takes a pass to find.
+  bool needsExtent(DimAttr members) {
+    auto check = [&](Operation *op) {
+      bool hasMembers = llvm::is_contained(withAncestors(uniteDims(op->getOperands())), members);
+      bool isNeeded =
+          TypeSwitch<Operation *, bool>(op)
+              .Case([&](DimExtentOp op) { return tagOf(op.getDim()) == members; })
+              .Case([&](GatherOp op) { return llvm::is_contained(op.getAlong(), members); })
+              .Case([&](ReduceOp op) {
+                return hasMembers && !(llvm::is_contained(op.getOver(), members) &&
+                                       isBoundedByLengths(members, dimsOf(op.getSource())));
+              })
+              .Case<KeepOp, BucketizeOp>([&](Operation *op) {
+                return hasMembers || llvm::is_contained(op->getOperandTypes(),
+                                                        DimType::get(op->getContext(), members));
+              })
+              .Default(false);
+      return isNeeded ? WalkResult::interrupt() : WalkResult::advance();
+    };
+    return program.walk(check).wasInterrupted();
+  }
+
+  void emit(BucketizeOp op) {
+    DimAttr dim = tagOf(op.getMembers());
+    ArrayRef<int64_t> slots = op.getSlotsAttr().asArrayRef();
+    SmallVector<Value> widths = storage.extents(b, dim.getPer());
+    Value buckets = b.count(widths);
+    Value sources = b.count(storage.extents(b, dimsOf(op.getIndices())));
+
+    // One slot holds the lengths, and after them the starts.
+    Storage::DynamicDim members;
+    Value bytes = callForBytes("rf_workspace", {b.index(slots[0]), b.mul(buckets, b.index(16))});
+    members.lengths = members.starts = viewAs(bytes, b.getI64Type(), dim.getPer(), widths);
+    members.starts.memory = memref::ViewOp::create(b, members.lengths.memory.getType(), bytes,
+                                                   b.mul(buckets, b.index(8)), buckets);
+    members.average = b.ceilDiv(sources, b.max(buckets, b.index(1)));
+    members.extent = sources;
+    storage.dims[dim] = members;
+    for (auto [positions, slot] : llvm::zip_equal(op.getPositions(), slots.drop_front())) {
+      Buffer buffer = workspace(slot, b.getI32Type(), dim, sources);
+      buffer.rowStarts = std::make_shared<Buffer>(members.starts);
+      storage.tensors[positions] = buffer;
+    }
+    outline("bucketize", [&] { emitBucketize(b, storage, op); });
+    if (needsExtent(dim))
+      storage.dims[dim].extent = emitExtent(b, storage, dim);
+  }
+
+  void emit(BindDimOp op) {
+    auto lengths = cast<OpResult>(op.getLengths());
+    int64_t slot = cast<KernelOp>(lengths.getOwner()).getSlotsAttr()[lengths.getResultNumber()];
+    b.callRuntime("rf_bind_dim", {}, {number(signature.indexOf(tagOf(op))), b.index(slot)});
+    fetchDim(tagOf(op));
+  }
+
+  void emit(AssertOp op) {
+    auto load = [&](Value tensor) { return storage.tensors.at(tensor).load(b, nullptr); };
+    Value holds = fromStorage(b, load(op.getCondition()), b.getI1Type());
+    b.branch(
+        holds, [] {},
+        [&] {
+          SmallVector<Value> arguments{number(assertions), b.index(0), b.index(0)};
+          for (auto [i, value] : llvm::enumerate(op.getValues()))
+            arguments[i + 1] = toIndex(b, load(value), b.getI64Type());
+          b.callRuntime("rf_fail", {}, arguments);
+        });
+    ++assertions;
+  }
+
+  func::FuncOp program, host;
+  SymbolTable &symbols;
+  ProgramSignature signature;
+  CodeBuilder b;
+  Storage storage;
+  size_t assertions = 0;
+};
+
+struct ConvertRFToLinalg final : impl::ConvertRFToLinalgBase<ConvertRFToLinalg> {
+  void runOnOperation() override {
+    auto programs = llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), isProgram);
+    for (func::FuncOp program : programs)
+      if (failed(verifyPlanned(program)))
+        return signalPassFailure();
+    SymbolTable symbols(getOperation());
+    for (func::FuncOp program : programs)
+      HostEmitter(program, symbols).replaceProgram();
+  }
+};
+} // namespace
+} // namespace rf

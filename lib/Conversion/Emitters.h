@@ -1,0 +1,18 @@
+//===- Emitters.h - The code of kernels and of rf.bucketize ---------------===//
+#pragma once
+
+#include "Storage.h"
+
+namespace rf {
+
+/// `storage` has the kernel's operands and results. Those in `outputs` get zero padding.
+void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs);
+
+/// `storage` has the op's operands, and the tables that it fills: those of its members, and its
+/// positions.
+void emitBucketize(CodeBuilder &b, const Storage &storage, BucketizeOp op);
+
+/// The largest length of a ragged dim.
+Value emitExtent(CodeBuilder &b, const Storage &storage, DimAttr dim);
+
+} // namespace rf

@@ -1,0 +1,172 @@
+#include "GenericBuilder.h"
+
+#include "Scalars.h"
+#include "rf/IR/DTypes.h"
+#include "rf/Kernels/Stage.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace rf {
+
+GenericBuilder::GenericBuilder(CodeBuilder &outer, const Storage &storage, const Box &box,
+                               DimsRef loops)
+    : outer(outer), storage(storage), box(box), loops(loops), b(outer.getLoc(), outer.getContext()),
+      root{nullptr, body.get()} {
+  b.setInsertionPointToEnd(body.get());
+  for (auto [i, dim] : llvm::enumerate(loops))
+    root.moved[dim] = b.add(linalg::IndexOp::create(b, i), box.at(dim).begin);
+}
+
+Value GenericBuilder::positionOf(DimAttr dim, Scope &scope) {
+  if (Value position = scope.moved.lookup(dim))
+    return position;
+  return scope.parent ? positionOf(dim, *scope.parent) : box.at(dim).begin;
+}
+
+Value GenericBuilder::evaluate(Value tensor, Scope &scope) {
+  if (scope.parent &&
+      llvm::none_of(dimsOf(tensor), [&](DimAttr dim) { return scope.moved.contains(dim); }))
+    return evaluate(tensor, *scope.parent);
+  if (Value known = scope.values.lookup(tensor))
+    return known;
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(scope.block);
+  auto stored = storage.tensors.find(tensor);
+  Value value = stored != storage.tensors.end() ? read(stored->second, scope)
+                                                : compute(tensor.getDefiningOp(), scope);
+  return scope.values[tensor] = value;
+}
+
+Value GenericBuilder::read(const Buffer &buffer, Scope &scope) {
+  Value stored = scope.parent ? buffer.load(b, [&](DimAttr dim) { return positionOf(dim, scope); })
+                              : addOperand(inputs, buffer, intersect(buffer.dims, loops));
+  return fromStorage(b, stored, buffer.element);
+}
+
+Value GenericBuilder::compute(Operation *op, Scope &scope) {
+  Type element = elementTypeOf(op->getResult(0));
+  auto fromIndex = [&](Value index) {
+    // Lengths fit into i32, whose vectors are half as wide.
+    Type narrow = b.getI32Type();
+    return emitConversion(b, b.createOrFold<arith::IndexCastOp>(narrow, index), narrow, element);
+  };
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](ConstantOp op) { return emitConstant(b, getSplat(op)); })
+      .Case([&](IotaOp op) { return fromIndex(positionOf(dimsOf(op).front(), scope)); })
+      .Case([&](DimExtentOp op) { return fromIndex(storage.extent(b, tagOf(op.getDim()))); })
+      .Case([&](DimSizeOp op) {
+        DimAttr dim = tagOf(op.getDim());
+        if (!dim.isRagged())
+          return dim.isStatic()
+                     ? emitConversion(b, emitConstant(b, b.getI64IntegerAttr(*dim.getSize())),
+                                      b.getI64Type(), element)
+                     : fromIndex(storage.extent(b, dim));
+        const Buffer &lengths = storage.dims.at(dim).lengths;
+        return emitConversion(b, read(lengths, scope), lengths.element, element);
+      })
+      .Case<ExpandDimsOp, TransposeOp>([&](auto op) { return evaluate(op.getSource(), scope); })
+      .Case([&](GatherOp op) { return gather(op, scope); })
+      .Case([&](ElementwiseOp op) {
+        auto operands = llvm::map_to_vector(op->getOperands(),
+                                            [&](Value tensor) { return evaluate(tensor, scope); });
+        b.setLoc(op.getLoc());
+        return emitElementwise(b, op, operands);
+      });
+}
+
+Value GenericBuilder::gather(GatherOp op, Scope &scope) {
+  Scope inner{&scope, scope.block};
+  Dims along = toDims(op.getAlong());
+  for (auto [dim, indices] : llvm::zip_equal(along, op.getIndices())) {
+    // Taking an iota's position as it is lets a target see that the access is contiguous.
+    Type type = elementTypeOf(indices);
+    bool isPosition = indices.getDefiningOp<IotaOp>() && type.getIntOrFloatBitWidth() >= 32;
+    inner.moved[dim] = isPosition ? positionOf(dimsOf(indices).front(), scope)
+                                  : toIndex(b, evaluate(indices, scope), type);
+  }
+  if (op.getBounds() == GatherBounds::InBounds)
+    return evaluate(op.getSource(), inner);
+  return gatherChecked(op, parentsFirst(unite(along, maskedDims(dimsOf(op.getSource()), along))),
+                       inner);
+}
+
+/// One test per dim, each within the last: a length is known only once its parents are in range.
+Value GenericBuilder::gatherChecked(GatherOp op, DimsRef unchecked, Scope &scope) {
+  if (unchecked.empty())
+    return evaluate(op.getSource(), scope);
+  DimAttr dim = unchecked.front();
+  Value limit = storage.bound(b, dim, dimsOf(op.getSource()),
+                              [&](DimAttr parent) { return positionOf(parent, scope); });
+  if (op.getBounds() == GatherBounds::Clip && scope.moved.contains(dim))
+    scope.moved[dim] = b.min(b.max(scope.moved[dim], b.index(0)), b.sub(limit, b.index(1)));
+  Value isInside = b.isBelow(positionOf(dim, scope), limit);
+
+  // The branch is created last, since its body may add ops to the blocks around it.
+  auto block = std::make_unique<Block>();
+  Scope inside(scope.parent, block.get());
+  inside.moved = scope.moved;
+  b.setInsertionPointToEnd(block.get());
+  Value value = gatherChecked(op, unchecked.drop_front(), inside);
+  scf::YieldOp::create(b, value);
+
+  b.setInsertionPointToEnd(scope.block);
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(value.getType()));
+  auto branch = scf::IfOp::create(b, value.getType(), isInside, /*addThenBlock=*/false,
+                                  /*addElseBlock=*/true);
+  branch.getThenRegion().push_back(block.release());
+  OpBuilder otherwise = OpBuilder::atBlockEnd(branch.elseBlock());
+  scf::YieldOp::create(otherwise, b.getLoc(), zero);
+  return branch.getResult(0);
+}
+
+void GenericBuilder::write(Value tensor, Value value) {
+  const Buffer &buffer = storage.tensors.at(tensor);
+  outputs.push_back({buffer, std::nullopt, toStorage(b, value, buffer.element)});
+  root.values[tensor] = value;
+}
+
+void GenericBuilder::accumulate(const Buffer &buffer, ReduceMode mode, Value value) {
+  outputs.push_back({buffer, mode, value});
+}
+
+Value GenericBuilder::addOperand(SmallVector<Value> &operands, const Buffer &buffer, DimsRef axes) {
+  operands.push_back(buffer.view(outer, box, axes));
+  auto indices = llvm::map_to_vector(axes, [&](DimAttr dim) {
+    return b.getAffineDimExpr(llvm::find(loops, dim) - loops.begin());
+  });
+  maps.push_back(AffineMap::get(loops.size(), 0, indices, b.getContext()));
+  return body->addArgument(storageType(buffer.element), b.getLoc());
+}
+
+void GenericBuilder::finish() {
+  Dims reduced;
+  for (const Output &output : outputs)
+    if (output.mode)
+      reduced = subtract(loops, output.buffer.dims);
+  // Linalg takes the size of each loop from an operand. Where none has it, as in the sum of an
+  // iota, an unread view with the stride 0 does.
+  Dims unsized;
+  for (auto [i, dim] : llvm::enumerate(loops))
+    if (llvm::is_contained(reduced, dim) &&
+        llvm::none_of(maps, [i](AffineMap map) { return map.isFunctionOfDim(i); }))
+      unsized.push_back(dim);
+  if (!unsized.empty())
+    addOperand(inputs, llvm::find_if(outputs, [](auto &out) { return out.mode; })->buffer, unsized);
+
+  SmallVector<Value> targets, results;
+  for (const Output &output : outputs) {
+    Value old = addOperand(targets, output.buffer, intersect(output.buffer.dims, loops));
+    results.push_back(output.mode ? emitReduction(b, *output.mode, old, output.value)
+                                  : output.value);
+  }
+  linalg::YieldOp::create(b, results);
+  auto iterators = llvm::map_to_vector(loops, [&](DimAttr dim) {
+    return llvm::is_contained(reduced, dim) ? utils::IteratorType::reduction
+                                            : utils::IteratorType::parallel;
+  });
+  auto op = linalg::GenericOp::create(outer, inputs, targets, maps, iterators);
+  op.getRegion().push_back(body.release());
+}
+
+} // namespace rf

@@ -1,0 +1,64 @@
+//===- GenericBuilder.h - Builds one linalg.generic from rf values --------===//
+#pragma once
+
+#include "Storage.h"
+
+namespace rf {
+
+/// Evaluates inlined ops in the body of a loop nest over `box`. A stored tensor becomes an operand
+/// if it is read at the loops' position, and a `memref.load` if it is read through a gather.
+class GenericBuilder {
+public:
+  /// `loops` are the dims of `box` that are not points, outermost first.
+  GenericBuilder(CodeBuilder &outer, const Storage &storage, const Box &box, DimsRef loops);
+
+  /// An element in the form that Scalars.h describes.
+  Value evaluate(Value tensor) { return evaluate(tensor, root); }
+  Value read(const Buffer &buffer) { return read(buffer, root); }
+
+  /// Stores an element as that of `tensor`, which later calls may evaluate.
+  void write(Value tensor, Value value);
+  void accumulate(const Buffer &buffer, ReduceMode mode, Value value);
+
+  /// Creates the op at the insertion point of the outer builder.
+  void finish();
+
+private:
+  /// The values at one position. The source of a gather is evaluated in a scope of its own.
+  struct Scope {
+    Scope(Scope *parent, Block *block) : parent(parent), block(block) {}
+
+    Scope *parent;
+    Block *block;
+    /// The dims whose positions are not those of the parent.
+    llvm::SmallDenseMap<DimAttr, Value> moved;
+    DenseMap<Value, Value> values;
+  };
+
+  struct Output {
+    Buffer buffer;
+    std::optional<ReduceMode> mode;
+    Value value;
+  };
+
+  Value evaluate(Value tensor, Scope &scope);
+  Value compute(Operation *op, Scope &scope);
+  Value read(const Buffer &buffer, Scope &scope);
+  Value positionOf(DimAttr dim, Scope &scope);
+  Value gather(GatherOp op, Scope &scope);
+  Value gatherChecked(GatherOp op, DimsRef unchecked, Scope &scope);
+  Value addOperand(SmallVector<Value> &operands, const Buffer &buffer, DimsRef axes);
+
+  CodeBuilder &outer;
+  const Storage &storage;
+  const Box &box;
+  Dims loops;
+  std::unique_ptr<Block> body = std::make_unique<Block>();
+  CodeBuilder b;
+  Scope root;
+  SmallVector<Value> inputs;
+  SmallVector<AffineMap> maps;
+  SmallVector<Output> outputs;
+};
+
+} // namespace rf

@@ -1,0 +1,231 @@
+//===- KernelEmitter.cpp - Turns a scheduled kernel into loops ------------===//
+#include "Emitters.h"
+#include "GenericBuilder.h"
+#include "Scalars.h"
+#include "Schedule.h"
+#include "rf/IR/DTypes.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+namespace rf {
+namespace {
+
+constexpr int64_t kMaxChunks = 64;
+/// Larger or dynamic local values go to the thread's scratch memory.
+constexpr int64_t kMaxStackElements = 256;
+
+class KernelEmitter {
+public:
+  KernelEmitter(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs)
+      : b(b), storage(storage), schedule(kernel, storage) {
+    for (auto [result, kept] :
+         llvm::zip_equal(kernel.getResults(), kernel.getBody()->getTerminator()->getOperands())) {
+      storage.tensors[kept] = Buffer(storage.tensors.at(result));
+      if (llvm::is_contained(outputs, result))
+        padded.push_back(kept);
+    }
+  }
+
+  void emit() {
+    SmallVector<Value> counts;
+    for (DimAttr dim : schedule.grid)
+      counts.push_back(b.ceilDiv(storage.extent(b, dim), b.index(schedule.tiles.at(dim))));
+    SmallVector<Local> locals;
+    for (const Sweep &sweep : schedule.sweeps)
+      for (const Stage *stage : sweep.stages)
+        if (!storage.tensors.contains(stage->result()))
+          locals.push_back(planLocal(*stage, sweep));
+    Value work = b.index(0);
+    for (const Sweep &sweep : schedule.sweeps)
+      work = b.add(work, countWork(sweep, storage.wholeBox(b, sweep.loops)));
+
+    b.parallel(counts, work, [&](ValueRange task) {
+      Box box = taskBox(task);
+      SmallVector<Value> allocations;
+      for (const Local &local : locals)
+        allocate(local, box, allocations);
+      storage.splitAtLengths(
+          b, box, raggedIn(schedule.grid),
+          [&](const Box &valid) {
+            for (const Sweep &sweep : schedule.sweeps)
+              emitSweep(sweep, valid);
+          },
+          [&](const Box &padding) { clear(padded, padding); });
+      for (Value memory : allocations)
+        memref::DeallocOp::create(b, memory);
+    });
+  }
+
+private:
+  /// A value that stays within its task.
+  struct Local {
+    Value tensor;
+    Dims dims;
+    SmallVector<Value> widths;
+    /// The elements of the tensor, and of its memory, which may also hold one copy per chunk.
+    Value size, capacity;
+  };
+
+  Local planLocal(const Stage &stage, const Sweep &sweep) {
+    Local local{stage.result(), {}, {}, {}, {}};
+    for (DimAttr dim : intersect(unite(schedule.localOrder, sweep.loops), dimsOf(local.tensor)))
+      if (int64_t tile = schedule.tiles.lookup(dim); tile != 1) {
+        local.dims.push_back(dim);
+        local.widths.push_back(tile > 1 ? b.index(tile) : storage.extent(b, dim));
+      }
+    local.size = b.count(local.widths);
+    bool hasPartials = sweep.chunked && isa<ReduceOp>(stage.op);
+    local.capacity = b.count({local.size, b.index(hasPartials ? kMaxChunks : 1)});
+    chunkStrides[local.tensor] = local.size;
+    return local;
+  }
+
+  void allocate(const Local &local, const Box &box, SmallVectorImpl<Value> &allocations) {
+    Type element = elementTypeOf(local.tensor);
+    auto type = MemRefType::get({ShapedType::kDynamic}, storageType(element));
+    Value memory;
+    if (std::optional<int64_t> size = getConstantIntValue(local.capacity);
+        size && *size <= kMaxStackElements) {
+      memory = memref::AllocaOp::create(b, MemRefType::get({*size}, type.getElementType()));
+    } else {
+      memory = memref::AllocOp::create(b, type, local.capacity);
+      allocations.push_back(memory);
+    }
+    Buffer buffer = Buffer::dense(b, memory, element, local.dims, local.widths);
+    buffer.offset = b.sub(buffer.offset, buffer.address(b, cornerOf(box)));
+    storage.tensors[local.tensor] = buffer;
+  }
+
+  Box taskBox(ValueRange task) {
+    Dims all;
+    for (const Sweep &sweep : schedule.sweeps)
+      all = unite(all, sweep.loops);
+    Box box = storage.wholeBox(b, all);
+    for (auto [dim, index] : llvm::zip_equal(schedule.grid, task)) {
+      int64_t tile = schedule.tiles.at(dim);
+      Value size = b.index(tile), begin = dim.getSize() == tile ? b.index(0) : b.mul(index, size);
+      if (dim.getSize().value_or(1) % tile != 0)
+        size = b.min(size, b.sub(storage.extent(b, dim), begin));
+      box[dim] = {begin, tile == 1 ? Value() : size};
+    }
+    return box;
+  }
+
+  /// The element operations of a sweep over `box`, or over one tile of it.
+  Value countWork(const Sweep &sweep, const Box &box) {
+    int64_t cost = 0;
+    for (const Stage *stage : sweep.stages)
+      cost += stage->cost;
+    SmallVector<Value> factors{b.index(1 + (cost / 4))};
+    for (DimAttr dim : sweep.loops) {
+      Value size = storage.isMembers(dim) ? storage.dims.at(dim).average : box.at(dim).size;
+      if (int64_t tile = schedule.tiles.lookup(dim); size)
+        factors.push_back(tile > 0 ? b.min(size, b.index(tile)) : size);
+    }
+    return b.count(factors);
+  }
+
+  void clear(ArrayRef<Value> tensors, const Box &box) {
+    for (Value tensor : tensors) {
+      Value zero = arith::ConstantOp::create(b, b.getZeroAttr(storageType(elementTypeOf(tensor))));
+      storage.tensors.at(tensor).fill(b, box, zero);
+    }
+  }
+
+  /// The accumulators of a reduction for one chunk; those of the first are its result.
+  Buffer accumulators(ReduceOp reduce, Value chunk) {
+    Buffer buffer = storage.tensors.at(reduce);
+    buffer.offset = b.add(buffer.offset, b.mul(chunk, chunkStrides.at(reduce)));
+    return buffer;
+  }
+
+  static SmallVector<ReduceOp> reductionsOf(const Sweep &sweep) {
+    SmallVector<ReduceOp> reductions;
+    for (const Stage *stage : sweep.stages)
+      if (auto reduce = dyn_cast<ReduceOp>(stage->op))
+        reductions.push_back(reduce);
+    return reductions;
+  }
+
+  void startReductions(const Sweep &sweep, const Box &box, Value chunk) {
+    for (ReduceOp reduce : reductionsOf(sweep))
+      accumulators(reduce, chunk)
+          .fill(b, box,
+                emitConstant(b, getNeutralElement(reduce.getMode(), elementTypeOf(reduce))));
+  }
+
+  void emitSweep(const Sweep &sweep, const Box &box) {
+    b.setLoc(sweep.stages.back()->op->getLoc());
+    startReductions(sweep, box, b.index(0));
+    SmallVector<Value> outputs;
+    for (const Stage *stage : sweep.stages)
+      if (llvm::is_contained(padded, stage->result()))
+        outputs.push_back(stage->result());
+    storage.splitAtLengths(
+        b, box, subtract(raggedIn(sweep.loops), raggedIn(schedule.grid)),
+        [&](const Box &valid) {
+          sweep.chunked ? emitChunks(sweep, valid) : emitLoops(sweep, valid, b.index(0));
+        },
+        [&](const Box &padding) { clear(outputs, padding); });
+  }
+
+  static Dims spansOf(DimsRef dims, const Box &box) {
+    return llvm::filter_to_vector<6>(dims, [&](DimAttr dim) { return !box.at(dim).isPoint(); });
+  }
+
+  void emitLoops(const Sweep &sweep, const Box &box, Value chunk) {
+    GenericBuilder generic(b, storage, box, spansOf(sweep.loops, box));
+    for (const Stage *stage : sweep.stages) {
+      Value value = generic.evaluate(stage->source());
+      if (auto reduce = dyn_cast<ReduceOp>(stage->op))
+        generic.accumulate(accumulators(reduce, chunk), reduce.getMode(), value);
+      else
+        generic.write(stage->result(), value);
+    }
+    generic.finish();
+  }
+
+  /// The chunks depend on the length alone and are combined in their order, so the result has the
+  /// same bits whichever threads run them.
+  void emitChunks(const Sweep &sweep, Box box) {
+    DimAttr dim = sweep.chunked;
+    Span whole = box.at(dim);
+    Value one = b.index(1), grain = b.index(dim == sweep.loops.back() ? 4 * kLanes : 1);
+    Value wanted = b.min(b.div(whole.size, b.index(sweep.chunkSize)), b.index(kMaxChunks));
+    Value size =
+        b.mul(b.ceilDiv(b.ceilDiv(b.max(whole.size, one), b.max(wanted, one)), grain), grain);
+    Value count = b.ceilDiv(whole.size, size);
+
+    box[dim].size = size;
+    b.parallel(count, countWork(sweep, box), [&](ValueRange chunk) {
+      Value skipped = b.mul(chunk[0], size);
+      box[dim] = {b.add(whole.begin, skipped), b.min(size, b.sub(whole.size, skipped))};
+      b.branch(b.isBelow(b.index(0), chunk[0]), [&] { startReductions(sweep, box, chunk[0]); });
+      emitLoops(sweep, box, chunk[0]);
+    });
+
+    box[dim] = whole;
+    for (ReduceOp reduce : reductionsOf(sweep))
+      b.loop(one, count, [&](Value chunk) {
+        const Buffer &total = storage.tensors.at(reduce);
+        GenericBuilder generic(b, storage, box, spansOf(total.dims, box));
+        generic.accumulate(total, reduce.getMode(), generic.read(accumulators(reduce, chunk)));
+        generic.finish();
+      });
+  }
+
+  CodeBuilder &b;
+  Storage &storage;
+  Schedule schedule;
+  /// The stored values whose padding must be zero.
+  SmallVector<Value> padded;
+  DenseMap<Value, Value> chunkStrides;
+};
+} // namespace
+
+void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs) {
+  KernelEmitter(b, storage, kernel, outputs).emit();
+}
+
+} // namespace rf

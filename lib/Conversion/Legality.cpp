@@ -1,0 +1,75 @@
+#include "Legality.h"
+
+#include "rf/IR/DTypes.h"
+#include "rf/Kernels/Stage.h"
+
+namespace rf {
+
+static bool isCore(Operation &op) {
+  using enum ReduceMode;
+  if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    Type type = elementTypeOf(reduce.getSource());
+    return llvm::is_contained({Sum, Max, MaxNum, Min}, reduce.getMode()) && !reduce.getUnmasked() &&
+           type == elementTypeOf(reduce) && type.getIntOrFloatBitWidth() >= 32;
+  }
+  if (auto combine = dyn_cast<CombineOp>(op); combine && isInt(elementTypeOf(combine)))
+    return combine.getUnchecked() ||
+           !llvm::is_contained({ElementwiseKind::FloorDiv, ElementwiseKind::Mod},
+                               combine.getKind());
+  auto gather = dyn_cast<GatherOp>(op);
+  return !gather || gather.getBounds() != GatherBounds::Checked;
+}
+
+static LogicalResult verifyKernel(KernelOp kernel) {
+  Dims parallel = toDims(kernel.getParallel());
+  if (kernel.getNumResults() == 0)
+    return kernel.emitOpError("has no results");
+  for (Operation &op : *kernel.getBody()) {
+    if (!isCore(op))
+      return op.emitOpError("is not a core op; run --rf-to-core first");
+    if (isStored(&op))
+      for (const Read &read : Stage(&op).reads)
+        if (Dims crossed = intersect(read.gathered, parallel);
+            Value(read.tensor).getParentBlock() == kernel.getBody() && !crossed.empty())
+          return op.emitOpError() << "gathers along " << describe(crossed[0])
+                                  << " from what other tasks of its kernel store";
+  }
+  return success();
+}
+
+static LogicalResult verifyResults(func::FuncOp function) {
+  Operation *terminator = function.front().getTerminator();
+  for (Value value : terminator->getOperands()) {
+    if (!value.getDefiningOp<KernelOp>() || llvm::count(terminator->getOperands(), value) > 1)
+      return terminator->emitOpError("needs distinct results of kernels");
+    for (auto bucketize : function.getOps<BucketizeOp>())
+      if (DimAttr members = tagOf(bucketize.getMembers());
+          llvm::is_contained(withAncestors(dimsOf(value)), members))
+        return terminator->emitOpError() << "cannot return a tensor over " << describe(members)
+                                         << ", which rf.bucketize binds";
+  }
+  return success();
+}
+
+LogicalResult verifyPlanned(func::FuncOp function) {
+  if (failed(verifyProgram(function)))
+    return failure();
+  for (Operation &op : function.front().without_terminator()) {
+    if (!isa<KernelOp, BucketizeOp, BindDimOp, StaticDimOp, AssertOp>(op))
+      return op.emitOpError("is not in a kernel; run --rf-form-kernels first");
+    if (auto bind = dyn_cast<BindDimOp>(op))
+      if (Value lengths = bind.getLengths();
+          !lengths.getDefiningOp<KernelOp>() || !elementTypeOf(lengths).isInteger(64) ||
+          dimsOf(lengths) != tagOf(bind).getPer() ||
+          llvm::any_of(lengths.getUsers(), llvm::IsaPred<func::ReturnOp>))
+        return op.emitOpError(
+            "needs i64 lengths that a kernel stores for it in the order of `per`");
+    if (auto kernel = dyn_cast<KernelOp>(op); kernel && failed(verifyKernel(kernel)))
+      return failure();
+    if (isa<KernelOp, BucketizeOp>(op) && !op.hasAttr("slots"))
+      return op.emitOpError("has no slots; run --rf-plan-memory first");
+  }
+  return verifyResults(function);
+}
+
+} // namespace rf

@@ -1,0 +1,273 @@
+//===- Schedule.cpp - The tasks and loops of a kernel ---------------------===//
+//
+// 1. Loops follow the memory order of the largest tensor that the kernel touches.
+// 2. The costliest stage picks the dim that is cheapest to run in vectors.
+// 3. The parallel dims are tiled from the inside until a task is worth its overhead.
+// 4. Stages share a sweep where their order allows, and each sweep picks its own vector dim.
+// 5. A kernel with few tasks per sequence also cuts its sweeps into parallel chunks.
+//
+//===----------------------------------------------------------------------===//
+#include "Schedule.h"
+
+namespace rf {
+namespace {
+
+/// In elements: a task that stays in the first-level cache, one that stays in the second, and a
+/// piece of a row that is long enough for the hardware's prefetcher.
+constexpr int64_t kTaskSize = 4096, kCachedSize = 65536, kRowPiece = 1024;
+/// The side of a tile that is read and written in different orders.
+constexpr int64_t kTransposeSide = 64;
+constexpr int64_t kChunkSize = 16384, kChunkRows = 64, kEnoughTasks = 16;
+
+/// The dim along which consecutive positions are neighbors in memory, or null.
+DimAttr contiguousDim(const Read &access) {
+  DimAttr found;
+  for (auto [dim, axis] : llvm::reverse(llvm::zip_equal(dimsOf(access.tensor), access.axes))) {
+    if (found && llvm::is_contained(axis.varies, found))
+      return {};
+    if (!found && dim.getSize() != 1) {
+      if (!axis.isDirect)
+        return {};
+      found = axis.varies.front();
+    }
+  }
+  return found;
+}
+
+Dims varyingDims(const Read &access) {
+  Dims dims;
+  for (const AxisIndex &axis : access.axes)
+    dims = unite(dims, axis.varies);
+  return dims;
+}
+
+class Scheduler {
+public:
+  Scheduler(Schedule &schedule, KernelOp kernel, const Storage &storage)
+      : schedule(schedule), kernel(kernel), storage(storage) {}
+
+  void run() {
+    for (Operation &op : *kernel.getBody())
+      if (isStored(&op)) {
+        schedule.stages.emplace_back(&op);
+        order = unite(order, schedule.stages.back().space());
+      }
+    const Stage &heaviest = *llvm::max_element(schedule.stages, [&](auto &a, auto &b) {
+      return volume(a.space()) * a.cost < volume(b.space()) * b.cost;
+    });
+    findLargestAccesses();
+    if (!largest.empty())
+      order = unite(subtract(order, varyingDims(largest.front())), varyingDims(largest.front()));
+    schedule.grid = intersect(order, toDims(kernel.getParallel()));
+
+    schedule.localOrder = chooseLoops({&heaviest}, order);
+    formSweeps();
+    chooseTiles(heaviest);
+    bool needsChunks = hasFewTasks();
+    for (Sweep &sweep : schedule.sweeps) {
+      sweep.loops = chooseLoops(sweep.stages, order);
+      if (needsChunks)
+        chooseChunks(sweep);
+    }
+  }
+
+private:
+  bool isBatch(DimAttr dim) const {
+    return !dim.isStatic() && !dim.isRagged() &&
+           (dim.getKind() == DimKind::Batch || boundsAnother(dim, order));
+  }
+
+  /// A guess at the positions that a loop covers.
+  int64_t estimate(DimAttr dim) const {
+    int64_t size = dim.getSize().value_or(storage.isMembers(dim) || isBatch(dim) ? 8 : 200);
+    auto tile = schedule.tiles.find(dim);
+    return std::max<int64_t>(tile == schedule.tiles.end() ? size : std::min(size, tile->second), 1);
+  }
+
+  double volume(DimsRef dims) const {
+    double product = 1;
+    for (DimAttr dim : dims)
+      product *= static_cast<double>(estimate(dim));
+    return product;
+  }
+
+  bool isLocal(Value tensor) {
+    return tensor.getParentBlock() == kernel.getBody() &&
+           !llvm::is_contained(kernel.getBody()->getTerminator()->getOperands(), tensor);
+  }
+
+  /// What a stage writes, followed by what it reads.
+  static SmallVector<Read, 0> accessesOf(const Stage &stage) {
+    auto axes = llvm::map_to_vector<4>(dimsOf(stage.result()),
+                                       [](DimAttr dim) { return AxisIndex{{dim}}; });
+    SmallVector<Read, 0> accesses{{stage.result(), axes, {}}};
+    accesses.append(stage.reads);
+    return accesses;
+  }
+
+  void findLargestAccesses() {
+    double most = 0;
+    for (const Stage &stage : schedule.stages)
+      for (const Read &access : accessesOf(stage)) {
+        double size = isLocal(access.tensor) ? -1 : volume(varyingDims(access));
+        if (size > most)
+          largest.clear();
+        if (size >= most)
+          largest.push_back(access);
+        most = std::max(most, size);
+      }
+  }
+
+  /// Roughly the instructions that a vector of a stage's accesses takes along `dim`.
+  double accessCost(const Stage &stage, DimAttr dim) {
+    double cost = 0;
+    for (const Read &access : accessesOf(stage)) {
+      bool isContiguous = contiguousDim(access) == dim;
+      if (isLocal(access.tensor)) {
+        Dims axes = intersect(schedule.localOrder, dimsOf(access.tensor));
+        llvm::erase_if(axes, [&](DimAttr axis) { return estimate(axis) == 1; });
+        isContiguous = axes.empty() || axes.back() == dim;
+      }
+      bool isIndirect = llvm::any_of(access.axes, [&](const AxisIndex &axis) {
+        return !axis.isDirect && llvm::is_contained(axis.varies, dim);
+      });
+      bool isWrite = access.tensor == stage.result();
+      if (llvm::is_contained(varyingDims(access), dim))
+        cost += isContiguous ? 1 : (isIndirect || isWrite ? 2.0 : 1.0) * kLanes;
+    }
+    return cost;
+  }
+
+  /// The dims of the stages in the given order, but with the best one for vectors last.
+  Dims chooseLoops(ArrayRef<const Stage *> stages, DimsRef preferred) {
+    DimsRef space = stages.front()->space();
+    Dims loops = intersect(preferred, space), best;
+    double lowest = std::numeric_limits<double>::infinity();
+    for (DimAttr dim : llvm::reverse(loops)) {
+      if (boundsAnother(dim, space) || estimate(dim) == 1)
+        continue;
+      auto steps = static_cast<double>(llvm::divideCeil(estimate(dim), kLanes));
+      double cost = 0;
+      for (const Stage *stage : stages) {
+        cost += steps * (stage->cost + accessCost(*stage, dim));
+        cost += llvm::is_contained(stage->reduced(), dim) ? kLanes : 0;
+      }
+      if (cost /= static_cast<double>(estimate(dim)); cost < lowest) {
+        lowest = cost;
+        best = {dim};
+      }
+    }
+    return unite(subtract(loops, best), best);
+  }
+
+  void chooseTiles(const Stage &heaviest) {
+    double work = volume(subtract(heaviest.space(), schedule.grid));
+    DimAttr vectorDim = schedule.localOrder.empty() ? DimAttr() : schedule.localOrder.back();
+    Dims contiguous;
+    for (const Read &access : largest)
+      if (DimAttr dim = contiguousDim(access))
+        contiguous = unite(contiguous, dim);
+    bool readsTwice = llvm::count_if(schedule.sweeps, [&](const Sweep &sweep) {
+                        return isSameSet(sweep.stages.front()->space(), heaviest.space());
+                      }) > 1;
+    auto fitting = [&](int64_t size) {
+      return static_cast<int64_t>(static_cast<double>(size) / work);
+    };
+
+    Dims inward = unite(intersect(vectorDim, schedule.grid), intersect(contiguous, schedule.grid));
+    inward = unite(inward, llvm::to_vector(llvm::reverse(schedule.grid)));
+    for (DimAttr dim : inward) {
+      int64_t tile = std::max<int64_t>(fitting(kTaskSize), 1);
+      if (!llvm::is_contained(contiguous, dim))
+        tile = dim == vectorDim ? kLanes : tile; // Each lane keeps a row in the cache.
+      else if (contiguous.size() > 1)
+        tile = dim == vectorDim ? kTransposeSide : std::max(tile, kTransposeSide);
+      else
+        tile = std::max(tile, readsTwice ? std::clamp(fitting(kCachedSize), 4 * kLanes, kRowPiece)
+                                         : kRowPiece);
+      tile = balance(dim, tile);
+      schedule.tiles[dim] = tile;
+      work *= static_cast<double>(dim.isStatic() ? tile : std::max(estimate(dim), tile / 4));
+    }
+  }
+
+  /// Evens out the tiles of a static dim, and makes those of whole vectors.
+  static int64_t balance(DimAttr dim, int64_t tile) {
+    int64_t size = std::max<int64_t>(dim.getSize().value_or(kMaxLength), 1);
+    if (size <= tile + tile / 4)
+      return size;
+    tile = llvm::divideCeilSigned(size, llvm::divideCeilSigned(size, tile));
+    return tile < kLanes ? tile : std::min<int64_t>(llvm::alignTo(tile, kLanes), size);
+  }
+
+  /// Whether `stage` needs what `sweep` stores at positions other than the one it is at.
+  static bool waitsFor(const Stage &stage, const Sweep &sweep, bool isSameLoop) {
+    return llvm::any_of(stage.reads, [&](const Read &read) {
+      Operation *producer = read.tensor.getDefiningOp();
+      return llvm::any_of(sweep.stages,
+                          [&](const Stage *other) { return other->op == producer; }) &&
+             (!isSameLoop || isa<ReduceOp>(producer) || !read.gathered.empty());
+    });
+  }
+
+  void formSweeps() {
+    for (const Stage &stage : schedule.stages) {
+      Sweep *target = nullptr;
+      for (Sweep &sweep : llvm::reverse(schedule.sweeps)) {
+        bool isSameLoop = llvm::all_of(sweep.stages, [&](const Stage *other) {
+          return isSameSet(other->space(), stage.space()) &&
+                 (isa<KeepOp>(other->op) || isa<KeepOp>(stage.op) ||
+                  isSameSet(other->reduced(), stage.reduced()));
+        });
+        if (waitsFor(stage, sweep, isSameLoop))
+          break;
+        if (isSameLoop) {
+          target = &sweep;
+          break;
+        }
+      }
+      (target ? *target : schedule.sweeps.emplace_back()).stages.push_back(&stage);
+    }
+  }
+
+  /// Whether a batch of one sequence may have too few tasks for all cores.
+  bool hasFewTasks() const {
+    double tasks = 1;
+    for (DimAttr dim : schedule.grid)
+      if (std::optional<int64_t> size = dim.getSize())
+        tasks *= static_cast<double>(llvm::divideCeil(*size, schedule.tiles.at(dim)));
+      else if (!isBatch(dim))
+        return false;
+    return tasks < kEnoughTasks;
+  }
+
+  void chooseChunks(Sweep &sweep) const {
+    DimsRef space = sweep.stages.front()->space();
+    Dims free = llvm::filter_to_vector<6>(sweep.loops,
+                                          [&](DimAttr dim) { return !boundsAnother(dim, space); });
+    for (DimAttr dim : subtract(free, schedule.grid)) {
+      auto size = static_cast<int64_t>(kChunkSize / volume(subtract(free, dim)));
+      size = std::max(size, dim.isStatic() && dim != free.back() ? 1 : kChunkRows);
+      if (!storage.isMembers(dim) && dim.getSize().value_or(kMaxLength) >= 2 * size) {
+        sweep.chunked = dim;
+        sweep.chunkSize = size;
+        return;
+      }
+    }
+  }
+
+  Schedule &schedule;
+  KernelOp kernel;
+  const Storage &storage;
+  /// All dims of the kernel, outermost in memory first.
+  Dims order;
+  /// The accesses to the largest tensors outside the task.
+  SmallVector<Read, 0> largest;
+};
+} // namespace
+
+Schedule::Schedule(KernelOp kernel, const Storage &storage) {
+  Scheduler(*this, kernel, storage).run();
+}
+
+} // namespace rf

@@ -1,0 +1,109 @@
+#include "KernelGraph.h"
+#include "StoredValues.h"
+#include "rf/IR/Signature.h"
+#include "rf/Kernels/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace rf {
+#define GEN_PASS_DEF_FORMKERNELS
+#include "rf/KernelsPasses.h.inc"
+
+namespace {
+
+/// Reduces each sequence first and the batch afterward, so that sequences are parallel tasks.
+void splitAtParents(ReduceOp op) {
+  DimsRef space = dimsOf(op.getSource());
+  Dims over = toDims(op.getOver());
+  Dims parents =
+      llvm::filter_to_vector<6>(over, [&](DimAttr dim) { return boundsAnother(dim, space); });
+  Dims leaves = subtract(over, parents);
+  if (llvm::none_of(leaves, [&](DimAttr dim) { return !intersect(dim.getPer(), parents).empty(); }))
+    return;
+  OpBuilder b(op);
+  auto type = TensorType::get(subtract(space, leaves), elementTypeOf(op));
+  op.setOperand(ReduceOp::create(b, op.getLoc(), type, op.getMode(), op.getSource(),
+                                 toArrayAttr(op.getContext(), leaves)));
+  op.setOverAttr(toArrayAttr(op.getContext(), parents));
+}
+
+/// Moves the stored ops of `unit` into `body`, each after copies of the inlined ops that it needs.
+void fillBody(const Unit &unit, Block &body) {
+  OpBuilder b(unit.ops.front()->getContext());
+  b.setInsertionPointToEnd(&body);
+  IRMapping copies;
+  std::function<Value(Value)> copy = [&](Value value) {
+    if (Operation *op = value.getDefiningOp(); isInlined(op) && !copies.contains(value)) {
+      llvm::for_each(op->getOperands(), copy);
+      b.clone(*op, copies);
+    }
+    return copies.lookupOrDefault(value);
+  };
+  for (Operation *op : unit.ops) {
+    op->setOperand(0, copy(op->getOperand(0)));
+    op->moveBefore(&body, body.end());
+  }
+}
+
+/// Wraps `body` into a kernel whose results are the stored values that others read.
+void buildKernel(OpBuilder &b, const Unit &unit, std::unique_ptr<Block> body) {
+  OpBuilder inner(b.getContext());
+  inner.setInsertionPointToEnd(body.get());
+  auto isOutside = [&](OpOperand &use) { return use.getOwner()->getBlock() != body.get(); };
+  SmallVector<Value> shared, kept;
+  for (Operation *op : unit.ops) {
+    Value value = op->getResult(0);
+    if (llvm::none_of(value.getUses(), isOutside))
+      continue;
+    shared.push_back(value);
+    kept.push_back(isa<KeepOp>(op) ? value
+                                   : KeepOp::create(inner, op->getLoc(), value.getType(), value));
+  }
+  Location loc = unit.ops.back()->getLoc();
+  YieldOp::create(inner, loc, kept);
+  auto kernel = KernelOp::create(b, loc, ValueRange(kept).getTypes(),
+                                 toArrayAttr(b.getContext(), unit.parallel), DenseI64ArrayAttr());
+  for (auto [value, result] : llvm::zip_equal(shared, kernel.getResults()))
+    value.replaceUsesWithIf(result, isOutside);
+  kernel.getRegion().push_back(body.release());
+}
+
+struct FormKernels final : impl::FormKernelsBase<FormKernels> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!isProgram(function))
+      return;
+    Block &block = function.front();
+    for (Operation &op : block.without_terminator())
+      if (!isInlined(&op) && !isa<ReduceOp, StaticDimOp, BindDimOp, BucketizeOp, AssertOp>(op)) {
+        op.emitOpError("is not a core op; run --rf-to-core first");
+        return signalPassFailure();
+      }
+    IRRewriter rewriter(function);
+    (void)runRegionDCE(rewriter, function.getBody());
+    for (auto reduce : block.getOps<ReduceOp>())
+      splitAtParents(reduce);
+    insertKeeps(function);
+
+    // Only when all kernels have their copies do the uses tell which values leave a kernel.
+    std::vector<Unit> units = groupIntoUnits(block);
+    std::vector<std::unique_ptr<Block>> bodies(units.size());
+    for (auto [unit, body] : llvm::zip_equal(units, bodies))
+      if (unit.isKernel())
+        fillBody(unit, *(body = std::make_unique<Block>()));
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+      if (isInlined(&op))
+        op.erase();
+
+    OpBuilder b(block.getTerminator());
+    for (auto [unit, body] : llvm::zip_equal(units, bodies))
+      if (body)
+        buildKernel(b, unit, std::move(body));
+      else
+        unit.ops.front()->moveBefore(block.getTerminator());
+  }
+};
+} // namespace
+} // namespace rf

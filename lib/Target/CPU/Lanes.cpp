@@ -1,0 +1,220 @@
+#include "Lanes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace rf {
+
+/// Whether `isKnown` holds for all that `op` and the ops within it take from outside.
+static bool allInputs(Operation *op, function_ref<bool(Value)> isKnown) {
+  auto check = [&](Operation *inner) {
+    for (Value operand : inner->getOperands())
+      if (Operation *source = operand.getDefiningOp();
+          !(source && op->isAncestor(source)) && !isKnown(operand))
+        return WalkResult::interrupt();
+    return WalkResult::advance();
+  };
+  return !op->walk(check).wasInterrupted();
+}
+
+bool Lanes::isUniform(Value value) const {
+  return !strides.contains(value) && !isa<VectorType>(copies.lookupOrDefault(value).getType());
+}
+
+Value Lanes::splat(Value scalar) {
+  return b.createOrFold<vector::BroadcastOp>(VectorType::get({width}, scalar.getType()), scalar);
+}
+
+Value Lanes::ramp(Type type) {
+  auto numbers = llvm::map_to_vector(
+      llvm::seq(width), [&](int64_t lane) -> Attribute { return b.getIntegerAttr(type, lane); });
+  return arith::ConstantOp::create(b,
+                                   DenseElementsAttr::get(VectorType::get({width}, type), numbers));
+}
+
+Value Lanes::affine(Value index, Type type) {
+  auto widen = [&](Value scalar) {
+    return splat(type.isIndex() ? scalar : b.createOrFold<arith::IndexCastOp>(type, scalar));
+  };
+  return b.createOrFold<arith::AddIOp>(
+      widen(copies.lookup(index)),
+      b.createOrFold<arith::MulIOp>(ramp(type), widen(strides[index])));
+}
+
+void Lanes::spread(Value index, Value first, int64_t count, Value remaining) {
+  width = count;
+  copies.map(index, first);
+  strides[index] = arith::ConstantIndexOp::create(b, 1);
+  if (remaining)
+    mask = b.createOrFold<arith::CmpIOp>(
+        arith::CmpIPredicate::slt, ramp(b.getI32Type()),
+        splat(b.createOrFold<arith::IndexCastOp>(b.getI32Type(), remaining)));
+}
+
+Value Lanes::vectorOf(Value value) {
+  if (strides.contains(value))
+    return affine(value, value.getType());
+  Value copy = copies.lookupOrDefault(value);
+  return isa<VectorType>(copy.getType()) ? copy : splat(copy);
+}
+
+Value Lanes::blend(Value active, Value inactive) {
+  return mask ? arith::SelectOp::create(b, mask, active, inactive) : active;
+}
+
+void Lanes::hoist(Block &block) {
+  auto isKnown = [&](Value value) {
+    return value.getParentBlock() != &block || (copies.contains(value) && isUniform(value));
+  };
+  for (Operation &op : block)
+    if (!hoisted.contains(&op) && !isa<memref::StoreOp>(op) && allInputs(&op, isKnown)) {
+      b.clone(op, copies);
+      hoisted.insert(&op);
+    }
+}
+
+void Lanes::emit(Block &block) {
+  for (Operation &op : block)
+    if (!hoisted.contains(&op) && !isa<scf::YieldOp>(op))
+      emit(&op);
+}
+
+void Lanes::emit(Operation *op) {
+  b.setLoc(op->getLoc());
+  if (allInputs(op, [&](Value value) { return isUniform(value); })) {
+    b.clone(*op, copies);
+  } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
+    set(load, emitLoad(copies.lookupOrDefault(load.getMemRef()), load.getIndices()[0]));
+  } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
+    emitStore(vectorOf(store.getValue()), copies.lookupOrDefault(store.getMemRef()),
+              store.getIndices()[0]);
+  } else if (isa<scf::IfOp>(op)) {
+    emitBranch(op);
+  } else if (!emitAffine(op)) {
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value v) { return vectorOf(v); });
+    Operation *copy = b.clone(*op);
+    copy->setOperands(operands);
+    for (auto [result, lanes] : llvm::zip_equal(op->getResults(), copy->getResults())) {
+      lanes.setType(VectorType::get({width}, result.getType()));
+      set(result, lanes);
+    }
+  }
+}
+
+bool Lanes::emitAffine(Operation *op) {
+  if (!llvm::all_of(op->getOperands(),
+                    [&](Value v) { return strides.contains(v) || isUniform(v); }))
+    return false;
+  Value result = op->getResult(0);
+  if (isa<arith::IndexCastOp>(op)) {
+    set(result, affine(op->getOperand(0), result.getType()));
+    return true;
+  }
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+    return false;
+  Value lhs = op->getOperand(0), rhs = op->getOperand(1);
+  auto strideOf = [&](Value value) {
+    return strides.contains(value) ? strides[value] : arith::ConstantIndexOp::create(b, 0);
+  };
+  Value stride;
+  if (isa<arith::AddIOp>(op))
+    stride = b.createOrFold<arith::AddIOp>(strideOf(lhs), strideOf(rhs));
+  else if (isa<arith::SubIOp>(op))
+    stride = b.createOrFold<arith::SubIOp>(strideOf(lhs), strideOf(rhs));
+  else if (isUniform(lhs) || isUniform(rhs))
+    stride = b.createOrFold<arith::MulIOp>(strideOf(isUniform(lhs) ? rhs : lhs),
+                                           copies.lookupOrDefault(isUniform(lhs) ? lhs : rhs));
+  else
+    return false;
+  b.clone(*op, copies);
+  strides[result] = stride;
+  return true;
+}
+
+/// The results of one side of a branch, which runs in the lanes where `condition` holds.
+SmallVector<Value> Lanes::emitRegion(Region &region, Value condition) {
+  auto run = [&] {
+    emit(region.front());
+    return llvm::map_to_vector(region.front().getTerminator()->getOperands(),
+                               [&](Value value) { return vectorOf(value); });
+  };
+  if (llvm::hasSingleElement(region.front()))
+    return run();
+  Value outerMask = mask;
+  if (isa<VectorType>(condition.getType())) {
+    mask = mask ? arith::AndIOp::create(b, mask, condition) : condition;
+    condition = vector::ReductionOp::create(b, vector::CombiningKind::OR, mask);
+  }
+  SmallVector<Value> results;
+  auto branch = scf::IfOp::create(
+      b, condition, [&](OpBuilder &, Location) { scf::YieldOp::create(b, results = run()); },
+      [&](OpBuilder &, Location) {
+        scf::YieldOp::create(b, llvm::map_to_vector(results, [&](Value value) -> Value {
+                               return arith::ConstantOp::create(b, b.getZeroAttr(value.getType()));
+                             }));
+      });
+  mask = outerMask;
+  return branch.getResults();
+}
+
+void Lanes::emitBranch(Operation *op) {
+  auto branch = cast<scf::IfOp>(op);
+  Value condition = copies.lookupOrDefault(branch.getCondition());
+  Value truth = arith::ConstantOp::create(b, b.getOneAttr(condition.getType()));
+  SmallVector<Value> taken = emitRegion(branch.getThenRegion(), condition);
+  if (taken.empty())
+    return;
+  SmallVector<Value> other =
+      emitRegion(branch.getElseRegion(), arith::XOrIOp::create(b, condition, truth));
+  for (auto [result, onTrue, onFalse] : llvm::zip_equal(branch.getResults(), taken, other))
+    set(result, arith::SelectOp::create(b, condition, onTrue, onFalse));
+}
+
+/// An inactive lane gets the index 0, which exists since some lane is active.
+SmallVector<Value> Lanes::indexPerLane(Value index) {
+  SmallVector<Value> indices;
+  if (strides.contains(index) && !mask) {
+    indices.push_back(copies.lookup(index));
+    while (std::ssize(indices) < width)
+      indices.push_back(arith::AddIOp::create(b, indices.back(), strides[index]));
+    return indices;
+  }
+  Value lanes = blend(vectorOf(index), splat(arith::ConstantIndexOp::create(b, 0)));
+  for (int64_t lane : llvm::seq(width))
+    indices.push_back(vector::ExtractOp::create(b, lanes, lane));
+  return indices;
+}
+
+Value Lanes::emitLoad(Value memory, Value index) {
+  auto type = VectorType::get({width}, getElementTypeOrSelf(memory));
+  if (Value stride = strides.lookup(index); stride && isOneInteger(stride)) {
+    if (!mask)
+      return vector::LoadOp::create(b, type, memory, copies.lookup(index));
+    return vector::MaskedLoadOp::create(b, type, memory, copies.lookup(index), mask,
+                                        arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  }
+  // Scalar loads are no slower than the gather instructions of most processors.
+  auto elements = llvm::map_to_vector(indexPerLane(index), [&](Value lane) -> Value {
+    return memref::LoadOp::create(b, memory, lane);
+  });
+  return vector::FromElementsOp::create(b, type, elements);
+}
+
+void Lanes::emitStore(Value value, Value memory, Value index) {
+  if (Value stride = strides.lookup(index); stride && isOneInteger(stride)) {
+    if (mask)
+      vector::MaskedStoreOp::create(b, memory, copies.lookup(index), mask, value);
+    else
+      vector::StoreOp::create(b, value, memory, copies.lookup(index));
+  } else if (mask) {
+    Value zero = arith::ConstantIndexOp::create(b, 0);
+    vector::ScatterOp::create(b, Type(), memory, zero, vectorOf(index), mask, value);
+  } else {
+    for (auto [lane, place] : llvm::enumerate(indexPerLane(index)))
+      memref::StoreOp::create(b, vector::ExtractOp::create(b, value, lane), memory, place);
+  }
+}
+
+} // namespace rf

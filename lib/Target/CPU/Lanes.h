@@ -1,0 +1,58 @@
+//===- Lanes.h - Runs scalar code for several loop iterations at once -----===//
+#pragma once
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace rf {
+using namespace mlir;
+
+/// Copies scalar ops so that they act on consecutive iterations. A value that is the same in all
+/// of them stays a scalar, and so does an index that grows by a fixed stride.
+class Lanes {
+public:
+  explicit Lanes(ImplicitLocOpBuilder &b) : b(b) {}
+
+  /// `copy` is a scalar for all lanes, or a vector.
+  void set(Value value, Value copy) { copies.map(value, copy); }
+  /// From now on there are `count` lanes, in which `index` counts up from `first`. With a
+  /// `remaining` count, which must be positive, only that many are active.
+  void spread(Value index, Value first, int64_t count, Value remaining = {});
+
+  /// Copies the ops of `block` whose operands are known by now, which hoists them out of the loops
+  /// that are still to come.
+  void hoist(Block &block);
+  /// Copies all other ops.
+  void emit(Block &block);
+
+  int64_t getWidth() const { return width; }
+  Value vectorOf(Value value);
+  /// `active` in the lanes that are, and `inactive` in the others.
+  Value blend(Value active, Value inactive);
+
+private:
+  bool isUniform(Value value) const;
+  Value splat(Value scalar);
+  /// 0, 1, 2 and so on.
+  Value ramp(Type type);
+  /// `first + stride * lane` in the given integer type.
+  Value affine(Value index, Type type);
+
+  void emit(Operation *op);
+  bool emitAffine(Operation *op);
+  void emitBranch(Operation *op);
+  SmallVector<Value> emitRegion(Region &region, Value condition);
+  Value emitLoad(Value memory, Value index);
+  void emitStore(Value value, Value memory, Value index);
+  SmallVector<Value> indexPerLane(Value index);
+
+  ImplicitLocOpBuilder &b;
+  int64_t width = 1;
+  /// Null if all lanes are active. At least one always is.
+  Value mask;
+  IRMapping copies;
+  DenseMap<Value, Value> strides;
+  DenseSet<Operation *> hoisted;
+};
+
+} // namespace rf

@@ -1,0 +1,232 @@
+//===- Vectorize.cpp - Turns linalg ops into vector loops -----------------===//
+//
+// The last loop runs in vectors. If it is a reduction, the accumulators are vectors that are folded
+// at its end. If an outer loop is, that one is cut into blocks of rows, and each vector runs
+// through a block with its accumulators in registers.
+//
+//===----------------------------------------------------------------------===//
+#include "Lanes.h"
+#include "LoopNest.h"
+#include "rf/Target/CPU/Passes.h"
+
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace rf {
+#define GEN_PASS_DEF_CPUVECTORIZE
+#include "rf/CPUPasses.h.inc"
+
+namespace {
+using Values = SmallVector<Value>;
+
+/// Few enough for the prefetcher to follow each row.
+constexpr int64_t kRowsPerBlock = 8;
+
+class NestEmitter {
+public:
+  NestEmitter(ImplicitLocOpBuilder &b, LoopNest &nest, unsigned vectorBits)
+      : b(b), nest(nest), last(nest.loops.size() - 1) {
+    for (size_t i = 0; i < last && !nest.loops[last].isReduction; ++i)
+      if (nest.loops[i].isReduction && !nest.reductions.empty())
+        blocked = i;
+    chooseWidths(vectorBits);
+  }
+
+  void emit() {
+    // Hoisted loads must not run if the loops do not.
+    Value isNeeded = arith::ConstantIntOp::create(b, 1, 1);
+    for (const LoopNest::Loop &loop : nest.loops)
+      isNeeded = b.createOrFold<arith::AndIOp>(isNeeded, isLess(index(0), loop.size));
+    scf::IfOp::create(b, isNeeded, [&](OpBuilder &, Location) {
+      emitFrom(0, Lanes(b));
+      scf::YieldOp::create(b);
+    });
+  }
+
+private:
+  void chooseWidths(unsigned vectorBits) {
+    unsigned bits = 32, cost = nest.isContiguous ? 0 : 100;
+    nest.body.walk([&](Operation *op) {
+      for (Type type : op->getResultTypes())
+        if (type.isIntOrFloat() && !type.isIndex())
+          bits = std::max(
+              bits, type.isF64() || isa<memref::LoadOp>(op) ? type.getIntOrFloatBitWidth() : 0);
+      bool isSimple = !isa<math::MathDialect>(op->getDialect()) || isa<math::AbsFOp>(op);
+      if (isa<scf::IfOp, arith::RemFOp, arith::DivSIOp, arith::DivUIOp>(op))
+        cost += 100;
+      else if (op->getNumResults() == 1 && !op->getResult(0).getType().isIndex())
+        cost += isSimple ? 1 : 14;
+    });
+    narrow = std::max(vectorBits / bits, 1U);
+    if (std::optional<int64_t> size = getConstantIntValue(nest.loops[last].size))
+      narrow = std::clamp<int64_t>(static_cast<int64_t>(llvm::PowerOf2Ceil(*size)), 1, narrow);
+    // Several vectors at a time hide the latency of long chains, as far as registers last.
+    wide = narrow * (cost <= 50 ? 4 : cost < 100 ? 2 : 1);
+  }
+
+  Value index(int64_t value) { return arith::ConstantIndexOp::create(b, value); }
+  Value isLess(Value x, Value y) {
+    return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, x, y);
+  }
+
+  Values loop(Value begin, Value end, int64_t step, ValueRange carried,
+              function_ref<Values(Value, ValueRange)> body) {
+    if (isZeroInteger(isLess(begin, end)))
+      return carried;
+    auto build = [&](OpBuilder &, Location, Value at, ValueRange values) {
+      scf::YieldOp::create(b, body(at, values));
+    };
+    return scf::ForOp::create(b, begin, end, index(step), carried, build).getResults();
+  }
+
+  void setIndex(Lanes &lanes, size_t level, Value at) {
+    lanes.set(nest.body.getArgument(level), at);
+    lanes.set(nest.update.getArgument(level), at);
+  }
+
+  void emitFrom(size_t level, Lanes lanes) {
+    lanes.hoist(nest.body);
+    if (level == last)
+      return nest.loops[last].isReduction ? emitReducedRow(lanes) : emitRow(lanes);
+    Value size = nest.loops[level].size;
+    loop(index(0), size, level == blocked ? kRowsPerBlock : 1, {}, [&](Value at, ValueRange) {
+      if (level == blocked)
+        rows = {at, arith::MinSIOp::create(b, arith::AddIOp::create(b, at, index(kRowsPerBlock)),
+                                           size)};
+      else
+        setIndex(lanes, level, at);
+      emitFrom(level + 1, lanes);
+      return Values();
+    });
+  }
+
+  /// Covers the last loop with wide vectors, narrow ones, and a masked one. `step` gets the lanes
+  /// and the accumulators, which are folded as the vectors get narrower.
+  Values sweep(const Lanes &outer, Values carried, function_ref<Values(Lanes &, ValueRange)> step) {
+    Value size = nest.loops[last].size, begin = index(0);
+    auto run = [&](Value at, int64_t width, Value remaining, ValueRange values) {
+      Lanes lanes = outer;
+      lanes.spread(nest.body.getArgument(last), at, width, remaining);
+      lanes.spread(nest.update.getArgument(last), at, width);
+      return step(lanes, values);
+    };
+    for (int64_t width : wide == narrow ? SmallVector{narrow} : SmallVector{wide, narrow}) {
+      Value end = b.createOrFold<arith::AndIOp>(size, index(-width));
+      carried = loop(begin, end, width, fold(carried, width),
+                     [&](Value at, ValueRange values) { return run(at, width, {}, values); });
+      begin = end;
+    }
+    Value remaining = b.createOrFold<arith::SubIOp>(size, begin);
+    if (isZeroInteger(remaining))
+      return carried;
+    auto branch = scf::IfOp::create(
+        b, isLess(index(0), remaining),
+        [&](OpBuilder &, Location) {
+          scf::YieldOp::create(b, run(begin, narrow, remaining, carried));
+        },
+        [&](OpBuilder &, Location) { scf::YieldOp::create(b, carried); });
+    return branch.getResults();
+  }
+
+  /// Combines the halves of each accumulator until it has `width` lanes.
+  Values fold(Values accumulators, int64_t width) {
+    for (auto [value, reduction] : llvm::zip(accumulators, nest.reductions))
+      for (int64_t half = cast<VectorType>(value.getType()).getNumElements() / 2; half >= width;
+           half /= 2) {
+        auto part = [&](int64_t first) {
+          return vector::ShuffleOp::create(b, value, value,
+                                           llvm::to_vector(llvm::seq(first, first + half)));
+        };
+        Value low = part(0);
+        value = combine(b, reduction.kind, low, part(half));
+      }
+    return accumulators;
+  }
+
+  Values startAccumulators(int64_t width) {
+    return llvm::map_to_vector(nest.reductions, [&](const LoopNest::Reduction &reduction) -> Value {
+      Type type = reduction.term.getType();
+      return arith::ConstantOp::create(
+          b, DenseElementsAttr::get(VectorType::get({width}, type),
+                                    neutralElement(reduction.kind, type)));
+    });
+  }
+
+  Values accumulate(Lanes &lanes, ValueRange accumulators) {
+    lanes.emit(nest.body);
+    Values next;
+    for (auto [old, reduction] : llvm::zip_equal(accumulators, nest.reductions))
+      next.push_back(combine(b, reduction.kind, old, lanes.vectorOf(reduction.term)));
+    return next;
+  }
+
+  void update(Lanes lanes, ValueRange partials) {
+    for (auto [argument, partial] :
+         llvm::zip_equal(nest.update.getArguments().drop_front(last + 1), partials))
+      lanes.set(argument, partial);
+    lanes.emit(nest.update);
+  }
+
+  void emitReducedRow(const Lanes &outer) {
+    Values totals = sweep(outer, startAccumulators(wide), [&](Lanes &lanes, ValueRange old) {
+      Values next = accumulate(lanes, old);
+      for (auto [value, before] : llvm::zip_equal(next, old))
+        value = lanes.blend(value, before);
+      return next;
+    });
+    update(outer, llvm::map_to_vector(fold(totals, 1), [&](Value total) -> Value {
+             return vector::ExtractOp::create(b, total, 0);
+           }));
+  }
+
+  void emitRow(const Lanes &outer) {
+    sweep(outer, {}, [&](Lanes &lanes, ValueRange) {
+      if (!blocked) {
+        lanes.emit(nest.body);
+        return Values();
+      }
+      update(lanes, loop(rows.first, rows.second, 1, startAccumulators(lanes.getWidth()),
+                         [&](Value row, ValueRange old) {
+                           Lanes inner = lanes;
+                           setIndex(inner, blocked.value_or(0), row);
+                           return accumulate(inner, old);
+                         }));
+      return Values();
+    });
+  }
+
+  ImplicitLocOpBuilder &b;
+  LoopNest &nest;
+  size_t last;
+  int64_t narrow = 1, wide = 1;
+  /// The outer reduction loop that runs in blocks, and the rows of the current one.
+  std::optional<size_t> blocked;
+  std::pair<Value, Value> rows;
+};
+
+struct CPUVectorize final : impl::CPUVectorizeBase<CPUVectorize> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (!llvm::isPowerOf2_32(vectorBits) || vectorBits > 4096) {
+      getOperation().emitError("vector-bits must be a power of two up to 4096");
+      return signalPassFailure();
+    }
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](linalg::LinalgOp op) {
+      if (!op.hasPureBufferSemantics())
+        return;
+      ImplicitLocOpBuilder b(op.getLoc(), op);
+      rewriter.setInsertionPoint(op);
+      if (std::unique_ptr<LoopNest> nest = LoopNest::from(b, op))
+        NestEmitter(b, *nest, vectorBits).emit();
+      else if (failed(linalg::linalgOpToLoops(rewriter, op)))
+        return signalPassFailure();
+      op->erase();
+    });
+  }
+};
+} // namespace
+} // namespace rf

@@ -1,0 +1,43 @@
+//===- rf-translate.cpp - Compiles a program to native code ---------------===//
+#include "rf/Driver/Compiler.h"
+#include "rf/Driver/SourceFile.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace llvm;
+using rf::Artifact;
+
+namespace {
+enum class Target : uint8_t { CPU };
+} // namespace
+
+int main(int argc, char **argv) {
+  InitLLVM llvm(argc, argv);
+  cl::OptionCategory category("Options");
+  cl::opt<std::string> input(cl::Positional, cl::desc("PROGRAM.mlir"), cl::init("-"),
+                             cl::cat(category));
+  cl::opt<std::string> output("o", cl::desc("The file to write"), cl::init("-"), cl::cat(category));
+  cl::opt<Artifact> artifact(
+      "emit", cl::desc("What to write"), cl::init(Artifact::Executable), cl::cat(category),
+      cl::values(
+          clEnumValN(Artifact::Executable, "exe", "An executable (default)"),
+          clEnumValN(Artifact::SharedLibrary, "shared", "A library with the API of rf_model.h"),
+          clEnumValN(Artifact::Object, "object", "An object file for librf_runtime.a"),
+          clEnumValN(Artifact::LLVM, "llvm", "Optimized LLVM IR")));
+  cl::opt<Target> target("target", cl::desc("The kind of device"), cl::cat(category),
+                         cl::values(clEnumValN(Target::CPU, "cpu", "The CPU (default)")));
+  cl::opt<std::string> cpu(
+      "cpu", cl::desc("native (default), avx512, avx2, aarch64, or LLVM's name of a processor"),
+      cl::cat(category));
+  cl::opt<std::string> entry("entry",
+                             cl::desc("The function to compile; default: main or the only one"),
+                             cl::cat(category));
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Compiles a RETURNN frontend program at any stage\n");
+
+  rf::SourceFile source(input);
+  bool isDone = source.getModule() &&
+                succeeded(rf::compileToFile(source.getModule(), {entry, cpu}, artifact, output));
+  return isDone ? 0 : 1;
+}
