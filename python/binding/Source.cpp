@@ -106,7 +106,7 @@ Function Source::compile(int threads) const {
   FailureOr<LoadedCode> code;
   {
     nb::gil_scoped_release release;
-    code = emitError(lowered->getLoc(), "the compiler has no cpu target yet");
+    code = compileInProcess(*lowered, {});
   }
   diagnostics.report(code);
   return raisingAs(errorClass("CompileError"), [&] {
