@@ -1,0 +1,173 @@
+"""Checks and times engines side by side. As a script, this is the process of one engine.
+
+Each engine has a process of its own, because the RF backend is global state and a crash should
+cost only one result. Only one process computes at any time.
+"""
+
+import contextlib
+import os
+import pickle
+import select
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from dataclasses import dataclass
+from typing import IO, Any
+
+from batches import Raw
+from checking import largest_error
+from engine import THREADS, Engine
+from ours import OURS
+from peers import PEERS
+from workloads import WORKLOADS
+
+ENGINES = OURS | PEERS
+TURN_SECONDS = 0.25
+# Long enough for the idle threads of the previous engine to stop spinning.
+PAUSE_SECONDS = 0.25
+
+
+@dataclass
+class Result:
+    """Either `failure` or `ms` is set."""
+
+    failure: str | None = None
+    #: The median time of a call.
+    ms: float | None = None
+    #: The largest difference from eager RETURNN.
+    error: float = 0.0
+    compile_seconds: float | None = None
+    #: Relative to the bytes of the inputs and outputs.
+    workspace_share: float | None = None
+
+
+class EngineError(Exception):
+    """An engine raised, crashed or ran out of time."""
+
+
+class Server:
+    """The methods that a `Worker` calls in its process."""
+
+    def __init__(self, engine: str, workload: str) -> None:
+        self.create, self.workload = ENGINES[engine], WORKLOADS[workload]
+        self.engine: Engine | None = None
+        self.raw_in: Raw = {}
+
+    def run(self, profile: str, seed: int) -> tuple[Raw, Result]:
+        self.raw_in = self.workload.inputs(profile, seed)
+        engine = self.engine = self.engine or self.create(self.workload)
+        raw_out = engine.run(self.raw_in)
+        result = Result(compile_seconds=engine.compile_seconds)
+        if engine.workspace_bytes:
+            data_bytes = sum(value.nbytes for value in (*self.raw_in.values(), *raw_out.values()))
+            result.workspace_share = engine.workspace_bytes() / data_bytes
+        return raw_out, result
+
+    def time(self) -> list[float]:
+        assert self.engine
+        return self.engine.time(self.raw_in, TURN_SECONDS)
+
+    def serve(self) -> None:
+        requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+        while requests.peek(1):
+            method, *arguments = pickle.load(requests)
+            reply: tuple[str | None, Any]
+            try:
+                reply = None, getattr(self, method)(*arguments)
+            except Exception as error:
+                traceback.print_exc()
+                reply = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}", None
+            pickle.dump(reply, replies)
+            replies.flush()
+
+
+class Worker:
+    """One engine on one workload, in a child process with a scratch folder to work in."""
+
+    def __init__(self, engine: str, workload: str, timeout: float, log: IO[str] | int) -> None:
+        self.timeout = timeout
+        self.scratch = tempfile.TemporaryDirectory()
+        # With glibc's defaults each large temporary is a fresh mapping, and page faults dominate.
+        defaults = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+        defaults["OMP_NUM_THREADS"] = str(THREADS)
+        self.process = subprocess.Popen(
+            [sys.executable, __file__, engine, workload],
+            cwd=self.scratch.name,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=defaults | os.environ,
+            start_new_session=True,
+        )
+
+    def ask(self, *request: object) -> Any:
+        """Calls a method of `Server`."""
+        assert self.process.stdin
+        assert self.process.stdout
+        try:
+            pickle.dump(request, self.process.stdin)
+            self.process.stdin.flush()
+            if not select.select([self.process.stdout], [], [], self.timeout)[0]:
+                raise EngineError(f"no result within {self.timeout:.0f} s")
+            failure, reply = pickle.load(self.process.stdout)
+        except (EOFError, BrokenPipeError):
+            raise EngineError(f"the process ended with status {self.process.wait()}") from None
+        if failure:
+            raise EngineError(failure)
+        return reply
+
+    def close(self) -> None:
+        """Ends the child and any compilers that it started."""
+        if self.process.returncode is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        self.scratch.cleanup()
+
+
+def measure(
+    workload: str, profile: str, engines: list[str], *, rounds: int, timeout: float, verbose: bool
+) -> dict[str, Result]:
+    """Eager RETURNN always takes part, as the reference."""
+    results: dict[str, Result] = {}
+    workers: dict[str, Worker] = {}
+    expected: dict[int, Raw] = {}
+    with contextlib.ExitStack() as stack:
+        for engine in dict.fromkeys(["eager", *engines]):
+            log = sys.stderr if verbose else subprocess.DEVNULL
+            worker = stack.enter_context(contextlib.closing(Worker(engine, workload, timeout, log)))
+            try:
+                errors = []
+                for seed in (1, 0):  # Two sets of lengths expose an engine that keeps the first.
+                    raw_out, results[engine] = worker.ask("run", profile, seed)
+                    errors.append(largest_error(raw_out, expected.setdefault(seed, raw_out)))
+                results[engine].error = max(errors)
+                workers[engine] = worker
+            except (EngineError, ValueError) as error:
+                results[engine] = Result(failure=str(error))
+                worker.close()
+                if engine == "eager":
+                    return results
+
+        times: dict[str, list[float]] = {engine: [] for engine in workers}
+        for _ in range(rounds):
+            for engine, worker in list(workers.items()):
+                time.sleep(PAUSE_SECONDS)
+                try:
+                    times[engine] += worker.ask("time")
+                except EngineError as error:
+                    results[engine] = Result(failure=str(error))
+                    workers.pop(engine).close()
+    for engine in workers:
+        results[engine].ms = statistics.median(times[engine])
+    return results
+
+
+if __name__ == "__main__":
+    import measure as module  # So that pickles name this module, not __main__.
+
+    module.Server(*sys.argv[1:]).serve()

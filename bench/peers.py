@@ -1,0 +1,238 @@
+"""The other engines that can run an RF program. Each selects an RF backend for its process.
+
+Those with static shapes compile on the first call with each padded shape. The lengths remain
+run-time inputs.
+"""
+
+import contextlib
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import returnn.frontend as rf
+from returnn.tensor import Dim
+
+from batches import Raw
+from engine import THREADS, Engine, Run
+from workloads import Program, Workload
+
+#: From raw tensors of the selected backend to such tensors.
+Step = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+def _forward(program: Program, raw_in: dict[str, Any]) -> dict[str, Any]:
+    template, model, forward_step = program
+    template.reset_content()
+    extern_data = template.copy_template()
+    extern_data.assign_from_raw_tensor_dict_(raw_in)
+    rf.init_forward_step_run_ctx()
+    forward_step(model=model, extern_data=extern_data)
+    return rf.get_run_ctx().outputs.as_raw_tensor_dict()
+
+
+def _static_step(workload: Workload, example: Raw) -> Step:
+    """A step for the padded shapes of `example`, which a tracer can follow."""
+    template, model, forward_step = workload.build()
+    for key, tensor in template.data.items():
+        for dim, size in zip(tensor.dims, example[key].shape, strict=True):
+            dim.capacity = size
+            if dim.is_batch_dim():
+                dim.size, dim.dyn_size_ext = size, None
+
+    def step(raw: dict[str, Any]) -> dict[str, Any]:
+        extern_data = template.copy_template()
+        for key, tensor in extern_data.data.items():
+            for axis, dim in enumerate(tensor.dims):
+                if dim.dyn_size_ext is not None:
+                    dim.reset_eager()
+                    dim.dyn_size_ext.raw_tensor = raw[f"{key}:size{axis}"]
+            tensor.raw_tensor = raw[key]
+        rf.init_forward_step_run_ctx()
+        with rf.set_static_traceable_ctx():
+            forward_step(model=model, extern_data=extern_data)
+        return rf.get_run_ctx().outputs.as_raw_tensor_dict(include_scalar_dyn_sizes=False)
+
+    return step
+
+
+def _per_shape(specialize: Callable[[Raw], Run]) -> Engine:
+    cache: dict[tuple[tuple[int, ...], ...], Run] = {}
+
+    def run(raw_in: Raw) -> Raw:
+        shapes = tuple(value.shape for value in raw_in.values())
+        if shapes not in cache:
+            cache[shapes] = specialize(raw_in)
+        return cache[shapes](raw_in)
+
+    return Engine(run)
+
+
+def _use_torch() -> Any:
+    import torch
+
+    torch.set_num_threads(THREADS)
+    torch.set_grad_enabled(False)
+    rf.select_backend_torch()
+    return torch
+
+
+def _on_numpy(step: Step) -> Run:
+    import torch
+
+    def run(raw_in: Raw) -> Raw:
+        raw_out = step({key: torch.from_numpy(value) for key, value in raw_in.items()})
+        return {key: np.asarray(value) for key, value in raw_out.items()}
+
+    return run
+
+
+def run_eagerly(workload: Workload) -> Run:
+    """Needs RETURNN's PyTorch backend to be selected."""
+    return _on_numpy(partial(_forward, workload.build()))
+
+
+def eager(workload: Workload) -> Engine:
+    """RETURNN on PyTorch, op by op. This is the reference."""
+    _use_torch()
+    return Engine(run_eagerly(workload))
+
+
+def _trace_static(workload: Workload, example: Raw) -> tuple[Any, tuple[Any, ...], list[str]]:
+    """An FX graph for the padded shapes of `example`, its arguments, and its output names."""
+    torch = _use_torch()
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    step = _static_step(workload, example)
+    names: list[str] = []
+
+    def flat_step(*values: Any) -> tuple[Any, ...]:
+        raw_out = step(dict(zip(example, values, strict=True)))
+        names.extend(raw_out)
+        return tuple(value.clone() if ":size" in key else value for key, value in raw_out.items())
+
+    arguments = tuple(torch.tensor(value) for value in example.values())
+    graph = make_fx(flat_step, _error_on_data_dependent_ops=False)(*arguments)
+    graph.graph.eliminate_dead_code()
+    graph.recompile()
+    return graph, arguments, names
+
+
+def torch_compile(workload: Workload) -> Engine:
+    """Inductor on a `make_fx` trace, with static shapes."""
+    torch = _use_torch()
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+    if not pick_vec_isa():
+        raise RuntimeError("Inductor's SIMD probe failed, so it would emit scalar code")
+    torch._inductor.config.freezing = True
+
+    def specialize(example: Raw) -> Run:
+        graph, _, names = _trace_static(workload, example)
+        compiled = torch.compile(graph, fullgraph=True, dynamic=False)
+        return _on_numpy(lambda raw: dict(zip(names, compiled(*raw.values()), strict=True)))
+
+    return _per_shape(specialize)
+
+
+def _export_static_onnx(workload: Workload, example: Raw, **options: Any) -> None:
+    """Gives a `make_fx` trace to PyTorch's newer exporter, which knows more operators."""
+    torch = _use_torch()
+    graph, arguments, names = _trace_static(workload, example)
+    for node in graph.graph.nodes:  # The exporter fails on a Python number as the left operand.
+        commutes = node.target in (torch.ops.aten.mul.Tensor, torch.ops.aten.add.Tensor)
+        if commutes and isinstance(node.args[0], int | float):
+            node.args = node.args[::-1]
+    graph.recompile()
+    torch.onnx.export(
+        graph.eval(), arguments, output_names=names, dynamo=True, verbose=False, **options
+    )
+
+
+def _export_dynamic_onnx(workload: Workload, example: Raw, **options: Any) -> None:
+    """Uses the TorchScript exporter, the one that RETURNN is prepared for."""
+    torch = _use_torch()
+    from returnn.torch.frontend.bridge import RFModuleAsPTModule
+
+    program = template, model, _ = workload.build()
+    axes = {}
+    for key, tensor in template.data.items():
+        axes[key] = {axis: dim.name for axis, dim in enumerate(tensor.dims) if dim.is_dynamic()}
+        sizes = (f"{key}:size{axis}" for axis in axes[key])
+        axes |= {name: {0: "batch"} for name in sizes if example[name].ndim}
+    names: list[str] = []
+
+    class Module(RFModuleAsPTModule):
+        def forward(self, *values: Any) -> tuple[Any, ...]:
+            raw_out = _forward(program, dict(zip(example, values, strict=True)))
+            names[:] = raw_out
+            return tuple(raw_out.values())
+
+    # RETURNN mixes int32 and int64 in shapes, which gives a file that ONNX Runtime rejects.
+    def int64_dim_value(dim: Dim, original: Any = Dim.get_dim_value) -> Any:
+        value = original(dim)
+        return value.long() if isinstance(value, torch.Tensor) else value
+
+    arguments = tuple(torch.tensor(value) for value in example.values())
+    with mock.patch.object(Dim, "get_dim_value", int64_dim_value):
+        module = Module(model).eval()
+        torch.onnx.export(
+            module, arguments, output_names=names, dynamic_axes=axes, dynamo=False, **options
+        )
+
+
+def _onnx_session(export: Callable[..., None], workload: Workload, example: Raw) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder) / "model.onnx")
+        export(workload, example, f=path, input_names=list(example), opset_version=18)
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    inputs = [node.name for node in session.get_inputs()]
+    outputs = [node.name for node in session.get_outputs()]
+
+    def run(raw_in: Raw) -> Raw:
+        results = session.run(outputs, {key: raw_in[key] for key in inputs})
+        return dict(zip(outputs, results, strict=True))
+
+    return run
+
+
+def onnxruntime_dynamic(workload: Workload) -> Engine:
+    """ONNX Runtime as it is deployed: one export with dynamic axes serves all shapes."""
+    return Engine(_onnx_session(_export_dynamic_onnx, workload, workload.inputs("tiny")))
+
+
+def onnxruntime_static(workload: Workload) -> Engine:
+    """ONNX Runtime with one export per padded shape."""
+    return _per_shape(partial(_onnx_session, _export_static_onnx, workload))
+
+
+def jax_jit(workload: Workload) -> Engine:
+    """RETURNN's JAX backend under `jax.jit`. XLA uses every core that the process may use."""
+    import jax
+    from returnn.jax.frontend import JaxBackend
+
+    rf.select_backend("jax")
+    # That backend lacks the scope, which makes no difference without gradients.
+    JaxBackend.stop_gradient_scope = staticmethod(contextlib.nullcontext)
+
+    def specialize(example: Raw) -> Run:
+        jitted = jax.jit(_static_step(workload, example))
+        return lambda raw: {key: np.asarray(value) for key, value in jitted(raw).items()}
+
+    return _per_shape(specialize)
+
+
+PEERS: dict[str, Callable[[Workload], Engine]] = {
+    "eager": eager,
+    "torch_compile": torch_compile,
+    "onnxruntime": onnxruntime_dynamic,
+    "onnxruntime_static": onnxruntime_static,
+    "jax_jit": jax_jit,
+}
