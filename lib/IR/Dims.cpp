@@ -63,6 +63,8 @@ Dims maskedDims(DimsRef space, DimsRef axes) {
   });
 }
 
+Dims spaceOf(ScatterOp op) { return unite(dimsOf(op.getSource()), dimsOf(op.getIndices())); }
+
 Dims parentsFirst(DimsRef dims) {
   Dims result;
   for (DimAttr dim : dims)

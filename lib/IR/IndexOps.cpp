@@ -37,7 +37,7 @@ static FailureOr<Dims> verifyBuckets(Op op, DimsRef space) {
 }
 
 LogicalResult ScatterOp::verify() {
-  FailureOr<Dims> buckets = verifyBuckets(*this, uniteDims({getSource(), getIndices()}));
+  FailureOr<Dims> buckets = verifyBuckets(*this, spaceOf(*this));
   if (failed(buckets) || failed(verifyResultDims(*this, *this, *buckets)) ||
       failed(verifyBroadcastsTo(*this, "fill", getFill(), *this)))
     return failure();

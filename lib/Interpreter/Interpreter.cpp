@@ -294,14 +294,18 @@ private:
 
   void eval(ScatterOp op) {
     Tensor buckets = state.tabulate(dimsOf(op), [](const Position &) { return 0; });
-    std::vector<Group> groups = distribute(op, uniteDims({op.getSource(), op.getIndices()}),
-                                           buckets, !op.getUnmasked(), !op.getUnchecked());
+    std::vector<Group> groups =
+        distribute(op, spaceOf(op), buckets, !op.getUnmasked(), !op.getUnchecked());
     ReduceMode mode = op.getMode();
+    // A masked scatter leaves 0 in its padding, except that a sum does so only along `over`.
+    Dims cleared = op.getUnmasked() ? Dims() : toDims(op.getInto());
+    if (mode == ReduceMode::Sum)
+      cleared = intersect(cleared, toDims(op.getOver()));
     define(op, [&](const Position &at) -> Scalar {
       Group &group = groups[buckets.offset(at)];
       for (const Position &member : group.positions)
         group.values.push_back(state[op.getSource()].at(member));
-      if (mode != ReduceMode::Sum && !state.isValid(toDims(op.getInto()), dimsOf(op), at))
+      if (!state.isValid(cleared, dimsOf(op), at))
         return 0;
       if (!group.values.empty())
         return reduceGroup(mode, op.getSource(), group, op.getOver());

@@ -154,7 +154,7 @@ private:
   BucketizeOp bucketize(ScatterOp op) {
     // What lands in a bucket also depends on the lengths, so the indices need the dims that those
     // vary over: indices over time alone still serve each sequence up to its own end.
-    Dims space = uniteDims({op.getSource(), op.getIndices()}), over = toDims(op.getOver());
+    Dims space = spaceOf(op), over = toDims(op.getOver());
     Dims needed = unite(dimsOf(op.getIndices()), over);
     for (DimAttr dim : maskedDims(space, over))
       needed = unite(unite(needed, dim), dim.getPer());

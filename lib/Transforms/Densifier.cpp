@@ -47,6 +47,9 @@ Operation *Densifier::clone(Operation *op, DimsRef dense) {
     const auto *found = llvm::find(dims, dim);
     return found == dims.end() ? dim : newDims[found - dims.begin()];
   });
+  // The operand's axes may have come out in another order.
+  if (isa<SoftmaxOp>(copy))
+    copy->getResult(0).setType(operands.front().getType());
   return copy;
 }
 
@@ -58,6 +61,7 @@ static Dims respectedDims(Operation *op) {
       .Case<ReduceOp, MomentsOp, SoftmaxOp>([&](auto op) { return along(op.getOver()); })
       .Case([&](ScatterOp op) {
         bool isSum = op.getMode() == ReduceMode::Sum; // RETURNN clears the others' padding.
+        space = spaceOf(op);
         return unite(along(op.getOver()), isSum ? Dims() : toDims(op.getInto()));
       })
       .Case([&](GatherOp op) {

@@ -30,6 +30,17 @@ Value computeLengths(TensorBuilder &b, DeriveKind kind, Value lhs, Value rhs) {
   }
 }
 
+/// What rf.dim_size gives: 0 where the lengths of a nested dim have padding themselves. Unless an
+/// op reads that padding, the masks fold away.
+Value clearPadding(TensorBuilder &b, Value lengths) {
+  for (DimAttr dim : dimsOf(lengths))
+    if (isBoundedByLengths(dim, dimsOf(lengths))) {
+      Value mask = b.apply(ElementwiseKind::Less, {b.iota(dim, b.getI64Type()), b.size(dim)});
+      lengths = b.where(mask, lengths, b.like(lengths, 0));
+    }
+  return lengths;
+}
+
 struct ExpandDerivedDims final : ProgramPass<impl::ExpandDerivedDimsBase<ExpandDerivedDims>> {
   void runOnProgram(func::FuncOp function) override {
     TensorBuilder b(function);
@@ -55,7 +66,7 @@ struct ExpandDerivedDims final : ProgramPass<impl::ExpandDerivedDimsBase<ExpandD
       Value result = lengths[tag] = computeLengths(b, derive.getKind(), lhs, rhs);
       for (Operation *user : llvm::to_vector(derive->getUsers()))
         if (isa<DimSizeOp>(user))
-          b.replace(user->getResult(0), result);
+          b.replace(user->getResult(0), clearPadding(b, result));
       derive.replaceAllUsesWith(b.bind(tag, result));
       derive.erase();
     }

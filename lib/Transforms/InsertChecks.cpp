@@ -9,6 +9,8 @@ namespace rf {
 namespace {
 using enum ElementwiseKind;
 
+bool mayBeEmpty(DimAttr dim) { return dim.getSize().value_or(0) == 0; }
+
 class CheckInserter {
 public:
   explicit CheckInserter(func::FuncOp function)
@@ -27,9 +29,18 @@ private:
   /// divisor of an empty sequence is never used.
   Value whereUsed(Value tensor, DimsRef space, double harmless) {
     Dims missing = subtract(space, dimsOf(tensor));
-    if (llvm::all_of(missing, [](DimAttr dim) { return dim.getSize() > 0; }))
+    if (llvm::none_of(missing, mayBeEmpty))
       return tensor;
     return b.where(b.isPositive(b.countValid(space, missing)), tensor, b.like(tensor, harmless));
+  }
+
+  /// Reduces `tensor` along the `unmasked` dims of an op over `space`, padding included. The other
+  /// dims that decide which positions that op uses stay as axes.
+  Value reduceWithPadding(ReduceMode mode, Value tensor, DimsRef space, DimsRef unmasked) {
+    tensor = b.expandTo(tensor, llvm::filter_to_vector(space, [&](DimAttr dim) {
+                          return mayBeEmpty(dim) || boundsAnother(dim, space);
+                        }));
+    return b.reduce(mode, tensor, unmasked, /*isUnmasked=*/true);
   }
 
   void checkRange(Value indices, DimsRef space, DimsRef dims, DimsRef unmasked = {}) {
@@ -39,7 +50,7 @@ private:
       if (elementTypeOf(value).getIntOrFloatBitWidth() < 32)
         value = b.cast(value, b.getI32Type());
       value = unmasked.empty() ? whereUsed(value, space, harmless)
-                               : b.reduce(mode, b.expandTo(value, unmasked), unmasked, true);
+                               : reduceWithPadding(mode, value, space, unmasked);
       return b.cast(b.reduce(mode, value, dimsOf(value)), b.getI64Type());
     };
     Value lowest = extreme(ReduceMode::Min, 0), highest = extreme(ReduceMode::Max, -1);
@@ -63,7 +74,7 @@ private:
     if (op.getUnchecked())
       return;
     op.setUnchecked(true);
-    Dims space = uniteDims({op.getSource(), op.getIndices()}), unmasked;
+    Dims space = spaceOf(op), unmasked;
     if (op.getUnmasked())
       unmasked = maskedDims(space, toDims(op.getOver()));
     checkRange(op.getIndices(), space, toDims(op.getInto()), unmasked);

@@ -49,17 +49,29 @@ bool readsNeutralPadding(Operation *op, DimsRef dense) {
          isSubset(dense, findMasks(where.getCondition()));
 }
 
+/// The dims whose padding an unmasked op fills with data, where a masked one would leave 0.
+Dims filledDims(Operation *op) {
+  auto scatter = dyn_cast<ScatterOp>(op);
+  if (!scatter || scatter.getMode() == ReduceMode::Sum)
+    return {};
+  return llvm::filter_to_vector<6>(toDims(scatter.getInto()), [&](DimAttr dim) {
+    return isBoundedByLengths(dim, dimsOf(scatter));
+  });
+}
+
 template <typename Op>
-void resolve(Op op, Densifier &densifier) {
+void resolve(Op op, DimsRef space, Densifier &densifier) {
   if (!op.getUnmasked())
     return;
   op.setUnmasked(false);
-  Dims space = uniteDims(op->getOperands()), dense = maskedDims(space, toDims(op.getOver()));
-  if (dense.empty() || readsNeutralPadding(op, dense))
+  Dims read = maskedDims(space, toDims(op.getOver()));
+  if (readsNeutralPadding(op, read))
     return;
-  emitRemark(op.getLoc()) << "this reads the padding of " << describe(dense)
-                          << ", so that padding is computed";
-  densifier.runOnPadding(op, dense);
+  if (!read.empty())
+    emitRemark(op.getLoc()) << "this reads the padding of " << describe(read)
+                            << ", so that padding is computed";
+  if (Dims dense = unite(read, filledDims(op)); !dense.empty())
+    densifier.runOnPadding(op, dense);
 }
 
 bool isTrue(Value tensor) {
@@ -85,8 +97,10 @@ struct ResolvePadding final : ProgramPass<impl::ResolvePaddingBase<ResolvePaddin
     TensorBuilder b(function);
     Densifier densifier(b);
     for (Operation &op : llvm::make_early_inc_range(function.front()))
-      TypeSwitch<Operation *>(&op).Case<ReduceOp, MomentsOp, SoftmaxOp, ScatterOp>(
-          [&](auto op) { resolve(op, densifier); });
+      TypeSwitch<Operation *>(&op)
+          .Case<ReduceOp, MomentsOp, SoftmaxOp>(
+              [&](auto op) { resolve(op, dimsOf(op.getSource()), densifier); })
+          .Case([&](ScatterOp op) { resolve(op, spaceOf(op), densifier); });
     for (Operation &op : llvm::make_early_inc_range(function.front())) {
       b.moveTo(&op);
       if (Value simpler = foldMask(&op, b))

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+
 from targets import NUMPY_DTYPES, TARGETS, mismatch, run
 
 erfc = np.vectorize(math.erfc)

@@ -1,6 +1,9 @@
 // RUN: %check_execution %s
 #B = #rf.dim<"batch", batch>
 #T = #rf.dim<"time", per [#B], spatial>
+#S = #rf.dim<"segment", per [#B]>
+#N = #rf.dim<"nested", per [#B, #T]>
+#D = #rf.dim<"derived", per [#B, #T]>
 #V = #rf.dim<"class", 2>
 !X = !rf.tensor<[#B, #T], f32>
 !I = !rf.tensor<[#B, #T], i32>
@@ -67,4 +70,41 @@ func.func @mask_fills_padding(%x: !X, %fill: !Scalar, %b: !rf.dim<#B>, %t: !rf.d
 func.func @scatter_takes_padding(%x: !X, %i: !I, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> !rf.tensor<[#B, #V], f32> {
   %mean = rf.scatter mean %x at %i over [#T] into [#V] unmasked : !X, !I -> !rf.tensor<[#B, #V], f32>
   return %mean : !rf.tensor<[#B, #V], f32>
+}
+
+// GIVEN: %x=[[1,2]] %i=[[0,9]] %t=[2] %s=[0]
+// GIVES: %sum = [[]]
+func.func @index_of_no_element_is_not_checked(%x: !X, %i: !I, %b: !rf.dim<#B>, %t: !rf.dim<#T>, %s: !rf.dim<#S>) -> !rf.tensor<[#B, #S, #V], f32> {
+  %none = rf.expand_dims %x by [#S](%s) : !X -> !rf.tensor<[#B, #T, #S], f32>
+  %sum = rf.scatter sum %none at %i over [#T] into [#V] unmasked : !rf.tensor<[#B, #T, #S], f32>, !I -> !rf.tensor<[#B, #S, #V], f32>
+  return %sum : !rf.tensor<[#B, #S, #V], f32>
+}
+
+!Segments = !rf.tensor<[#B, #S], f32>
+// GIVEN: %x=[[1,2],[4,8]] %i=[[0,1],[0,1]] %t=[2,2] %s=[2,1]
+// GIVES: %after_masked = [3, 4]
+// GIVES: %after_unmasked = [3, 12]
+func.func @only_a_masked_scatter_clears_its_padding(%x: !X, %i: !I, %b: !rf.dim<#B>, %t: !rf.dim<#T>, %s: !rf.dim<#S>) -> (!Y, !Y) {
+  %masked = rf.scatter max %x at %i over [#T] into [#S](%s) : !X, !I -> !Segments
+  %unmasked = rf.scatter max %x at %i over [#T] into [#S](%s) unmasked : !X, !I -> !Segments
+  %after_masked = rf.reduce sum %masked over [#S] unmasked : !Segments -> !Y
+  %after_unmasked = rf.reduce sum %unmasked over [#S] unmasked : !Segments -> !Y
+  return %after_masked, %after_unmasked : !Y, !Y
+}
+
+// GIVEN: %t=[2,1] %n=[[1,2],[3,9]]
+// GIVES: %sum = [5, 4]
+func.func @derived_lengths_are_zero_in_padding(%b: !rf.dim<#B>, %t: !rf.dim<#T>, %n: !rf.dim<#N>) -> !rf.tensor<[#B], i64> {
+  %d = rf.derive_dim add %n, 1 : !rf.dim<#N> -> !rf.dim<#D>
+  %lengths = rf.dim_size %d : !rf.dim<#D> -> !I
+  %sum = rf.reduce sum %lengths over [#T] unmasked : !I -> !rf.tensor<[#B], i64>
+  return %sum : !rf.tensor<[#B], i64>
+}
+
+// GIVEN: %table=[1,1] %i=[[0,1],[0,1]] %t=[2,1]
+// GIVES: %p = [[0.5, 0.5], [0.5, 0]]
+func.func @softmax_of_a_transposing_gather(%table: !rf.tensor<[#V], f32>, %i: !rf.tensor<[#T, #B], i32>, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> !X {
+  %x = rf.gather %table at %i along [#V] : !rf.tensor<[#V], f32>, !rf.tensor<[#T, #B], i32> -> !X
+  %p = rf.softmax %x over [#T] unmasked : !X
+  return %p : !X
 }

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+
 from random_program import RandomProgram
 from targets import TARGETS, Arrays, RunError, Target, interpreter, mismatch, run
 

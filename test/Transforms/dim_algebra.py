@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from rf_text import Dim, Function, Tensor
 from targets import TARGETS, Arrays, RunError, call, run
 

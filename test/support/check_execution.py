@@ -21,6 +21,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+
 from targets import TARGETS, RunError, mismatch, run
 
 FUNCTION = re.compile(r"func\.func @(\w+)\((.*?)\)\s*->.*?\breturn ([^:]*):.*?^}", re.S | re.M)

@@ -9,6 +9,7 @@ import random
 from collections.abc import Sequence
 
 import numpy as np
+
 from rf_text import Dim, Function, Tensor, bound, joined, listed, union, without
 from targets import NUMPY_DTYPES
 
@@ -283,16 +284,17 @@ class RandomProgram:
     def add_mask(self) -> None:
         x = self.pick()
         (dim,) = self.some([dim for dim in x.dims if dim.per], 1, 1)
-        sides = [self.record(side, []) for side in (self.function.iota(dim), self.function.size(dim))]
+        sides = [
+            self.record(side, []) for side in (self.function.iota(dim), self.function.size(dim))
+        ]
         mask = self.elementwise("compare less", sides, "i1")
         fill = self.constant(self.random.choice([0, 0, 1]), x.dtype)
         self.elementwise("where", [mask, x, fill], x.dtype)
 
     def add_combine(self) -> None:
-        kind = self.random.choice(
-            ["add", "sub", "mul", "maximum", "minimum", "squared_difference", "logaddexp"]
-            + ["truediv", "floordiv", "mod", "logical_and", "logical_or"]
-        )
+        kinds = ["add", "sub", "mul", "maximum", "minimum", "squared_difference", "logaddexp"]
+        kinds += ["truediv", "floordiv", "mod", "logical_and", "logical_or"]
+        kind = self.random.choice(kinds)
         is_smooth = kind in ("maximum", "minimum", "logaddexp")
         x = self.pick(exact=not is_smooth and not (kind in ("add", "sub") and self.chance(0.5)))
         y = self.pick(exact=not is_smooth)
@@ -313,7 +315,9 @@ class RandomProgram:
         self.elementwise(f"compare {kind}", [self.pick(exact=True), self.pick(exact=True)], "i1")
 
     def add_activation(self) -> None:
-        kind = self.random.choice(["neg", "abs", "relu", "floor", "round", "tanh", "sigmoid", "elu"])
+        kind = self.random.choice(
+            ["neg", "abs", "relu", "floor", "round", "tanh", "sigmoid", "elu"]
+        )
         x = self.pick(FLOATS + INTEGERS, exact=kind in ("floor", "round"))
         rounds = kind in ("tanh", "sigmoid", "elu")
         dtype = fractional(x.dtype) if rounds else x.dtype
@@ -345,7 +349,9 @@ class RandomProgram:
         if not self.errors[x]:
             modes |= dict.fromkeys(["argmax", "argmin"], "i64")
         if x.dtype not in INTEGERS:
-            modes |= dict.fromkeys(["any", "all"] if x.dtype == "i1" else ["mean", "maxnum"], x.dtype)
+            modes |= dict.fromkeys(
+                ["any", "all"] if x.dtype == "i1" else ["mean", "maxnum"], x.dtype
+            )
         mode, (over, text) = self.random.choice(list(modes)), self.over(x.dims)
         text = f"reduce {mode} {x} {text}{self.flag('unmasked', 0.25)}"
         self.op(text, [x], without(x.dims, over), modes[mode], "log" in mode or mode == "mean")

@@ -52,9 +52,22 @@ def interpreter(*passes: str) -> Target:
     return prepare
 
 
+def compiled(*options: str) -> Target:
+    """An executable from rf-translate with the given options."""
+
+    def prepare(program: Path, entry: str, scratch: Path) -> list[str]:
+        executable = scratch / "executable"
+        call("rf-translate", program, f"--entry={entry}", "--emit=exe", *options, "-o", executable)
+        return [str(executable)]
+
+    return prepare
+
+
+# The first is the reference.
 TARGETS = {
     "interpreter": interpreter(),
     "core": interpreter("--rf-to-core"),
+    "compiled": compiled(),
 }
 
 
@@ -63,7 +76,9 @@ def _decode(entry: dict) -> np.ndarray:
     if name == "bf16":
         flat = (np.frombuffer(entry["data"], np.uint16).astype(np.uint32) << 16).view(np.float32)
     else:
-        flat = np.frombuffer(entry["data"], NUMPY_DTYPES[{"bool": "i1", "u8": "ui8"}.get(name, name)])
+        flat = np.frombuffer(
+            entry["data"], NUMPY_DTYPES[{"bool": "i1", "u8": "ui8"}.get(name, name)]
+        )
     return flat.reshape(entry["shape"])
 
 

@@ -41,6 +41,9 @@ bool boundsAnother(DimAttr dim, DimsRef space);
 /// only the sequences that reach it.
 Dims maskedDims(DimsRef space, DimsRef axes);
 
+/// The dims over which a scatter reads its source and indices.
+Dims spaceOf(ScatterOp op);
+
 /// `dims` in their order, except that each comes after those that its lengths vary over.
 Dims parentsFirst(DimsRef dims);
 
