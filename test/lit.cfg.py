@@ -9,8 +9,8 @@ tests = Path(__file__).parent
 
 config.name = "rf-mlir"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [".mlir", ".py", ".test"]
-config.excludes = ["Inputs", "cases", "lit.cfg.py", "python", "support", "unit"]
+config.suffixes = [".c", ".mlir", ".py", ".test"]
+config.excludes = ["Inputs", "cases", "conftest.py", "lit.cfg.py", "python", "support", "unit"]
 config.test_source_root = str(tests)
 config.test_exec_root = f"{config.rf_build_dir}/test"
 
@@ -22,6 +22,7 @@ config.environment["OPENBLAS_NUM_THREADS"] = "1"
 
 config.substitutions += [
     ("%check_execution", f"{config.python} {tests}/support/check_execution.py"),
+    ("%pytest", f"{config.python} -m pytest -q -p no:cacheprovider --tb=short --basetemp=%t"),
     ("%python", config.python),
     ("%cc", config.c_compiler),
     ("%source_dir", str(tests.parent)),

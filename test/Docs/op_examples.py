@@ -31,7 +31,7 @@ EXAMPLE = re.compile(r"```mlir\n(.*?)```", re.S)
 
 def as_program(example: str) -> str:
     """Returns the last result of each of the example's ops, or the extent of a dim."""
-    results = {"%ok": "!rf.tensor<[], i1>"}
+    results = {}
     statements = re.sub(r"{.*}", "", example, flags=re.S)
     for name, type_ in re.findall(r"(%\w+) = .*? (\S+<[^<]*>|\w+)$", statements, re.M):
         if type_.startswith("!rf.dim"):
@@ -39,7 +39,8 @@ def as_program(example: str) -> str:
             results[f"{name}_extent"] = "!rf.tensor<[], i32>"
         else:
             results[name] = type_ if "<" in type_ else f"!rf.tensor<[], {type_}>"
-    assert len(results) == 1 + statements.count(" = "), example
+    assert len(results) == statements.count(" = "), example
+    results = results or {"%ok": "!rf.tensor<[], i1>"}
     types = ", ".join(results.values())
     header = f"func.func @main({', '.join(ARGUMENTS)}) -> ({types})"
     return f"{PRELUDE}{header} {{\n{example}return {', '.join(results)} : {types}\n}}\n"

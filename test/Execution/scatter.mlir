@@ -124,10 +124,17 @@ func.func @unchecked_drops_elements(%x: !X, %i: !I, %b: !rf.dim<#B>, %t: !rf.dim
 }
 
 #M = #rf.dim<"members", per [#B, #V]>
+!Positions = !rf.tensor<[#B, #V, #M], i32>
 // GIVEN: %i=[[2,0,2,-1],[1,0,0,0]] %t=[4,1]
-// GIVES: %positions = [[[1, 0], [0, 0], [0, 2]], [[0, 0], [0, 0], [0, 0]]]
-// GIVES: %positions:size2 = [[1, 0, 2], [0, 1, 0]]
-func.func @bucketize(%i: !I, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> !rf.tensor<[#B, #V, #M], i32> {
-  %m, %positions = rf.bucketize %i over [#T] into [#V] : !I -> !rf.dim<#M>, !rf.tensor<[#B, #V, #M], i32>
-  return %positions : !rf.tensor<[#B, #V, #M], i32>
+// GIVES: %sizes = [[1, 0, 2], [0, 1, 0]]
+// GIVES: %first = [[1, 0, 0], [0, 0, 0]]
+// GIVES: %second = [[0, 0, 2], [0, 0, 0]]
+func.func @bucketize(%i: !I, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> (!J, !J, !J) {
+  %m, %positions = rf.bucketize %i over [#T] into [#V] : !I -> !rf.dim<#M>, !Positions
+  %sizes = rf.dim_size %m : !rf.dim<#M> -> !J
+  %zero = rf.constant 0 : i32
+  %one = rf.constant 1 : i32
+  %first = rf.gather %positions at %zero along [#M] : !Positions, !rf.tensor<[], i32> -> !J
+  %second = rf.gather %positions at %one along [#M] : !Positions, !rf.tensor<[], i32> -> !J
+  return %sizes, %first, %second : !J, !J, !J
 }
