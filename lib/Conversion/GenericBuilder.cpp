@@ -14,14 +14,20 @@ GenericBuilder::GenericBuilder(CodeBuilder &outer, const Storage &storage, const
     : outer(outer), storage(storage), box(box), loops(loops), b(outer.getLoc(), outer.getContext()),
       root{nullptr, body.get()} {
   b.setInsertionPointToEnd(body.get());
-  for (auto [i, dim] : llvm::enumerate(loops))
-    root.moved[dim] = b.add(linalg::IndexOp::create(b, i), box.at(dim).begin);
 }
 
 Value GenericBuilder::positionOf(DimAttr dim, Scope &scope) {
   if (Value position = scope.moved.lookup(dim))
     return position;
-  return scope.parent ? positionOf(dim, *scope.parent) : box.at(dim).begin;
+  if (scope.parent)
+    return positionOf(dim, *scope.parent);
+  const auto *loop = llvm::find(loops, dim);
+  if (loop == loops.end())
+    return box.at(dim).begin;
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(body.get());
+  return root.moved[dim] =
+             b.add(linalg::IndexOp::create(b, loop - loops.begin()), box.at(dim).begin);
 }
 
 Value GenericBuilder::evaluate(Value tensor, Scope &scope) {

@@ -28,9 +28,10 @@ public:
   }
 
   void emit() {
+    chooseTileSizes();
     SmallVector<Value> counts;
     for (DimAttr dim : schedule.grid)
-      counts.push_back(b.ceilDiv(storage.extent(b, dim), b.index(schedule.tiles.at(dim))));
+      counts.push_back(b.ceilDiv(storage.extent(b, dim), tileSizes.at(dim)));
     SmallVector<Local> locals;
     for (const Sweep &sweep : schedule.sweeps)
       for (const Stage *stage : sweep.stages)
@@ -72,7 +73,7 @@ private:
     for (DimAttr dim : intersect(unite(schedule.localOrder, sweep.loops), dimsOf(local.tensor)))
       if (int64_t tile = schedule.tiles.lookup(dim); tile != 1) {
         local.dims.push_back(dim);
-        local.widths.push_back(tile > 1 ? b.index(tile) : storage.extent(b, dim));
+        local.widths.push_back(tile > 1 ? tileSizes.at(dim) : storage.extent(b, dim));
       }
     local.size = b.count(local.widths);
     bool hasPartials = sweep.chunked && isa<ReduceOp>(stage.op);
@@ -104,12 +105,36 @@ private:
     Box box = storage.wholeBox(b, all);
     for (auto [dim, index] : llvm::zip_equal(schedule.grid, task)) {
       int64_t tile = schedule.tiles.at(dim);
-      Value size = b.index(tile), begin = dim.getSize() == tile ? b.index(0) : b.mul(index, size);
-      if (dim.getSize().value_or(1) % tile != 0)
-        size = b.min(size, b.sub(storage.extent(b, dim), begin));
+      Value size = tileSizes.at(dim), extent = storage.extent(b, dim), begin = b.index(0);
+      std::optional<int64_t> known = getConstantIntValue(size);
+      if (!known || known != dim.getSize())
+        begin = b.mul(index, size);
+      if (!known || dim.getSize().value_or(1) % *known != 0)
+        size = b.min(size, b.sub(extent, begin));
       box[dim] = {begin, tile == 1 ? Value() : size};
     }
     return box;
+  }
+
+  /// The positions that a task covers along `dim`, of those in `box`.
+  Value typicalSize(DimAttr dim, const Box &box) {
+    Value size = storage.isMembers(dim) ? storage.dims.at(dim).average : box.at(dim).size;
+    Value tile = tileSizes.lookup(dim);
+    return !size ? b.index(1) : tile ? b.min(size, tile) : size;
+  }
+
+  void chooseTileSizes() {
+    Box box = storage.wholeBox(b, schedule.localOrder);
+    Dims inner = subtract(schedule.localOrder, schedule.elastic);
+    for (DimAttr dim : subtract(schedule.grid, schedule.elastic))
+      tileSizes[dim] = b.index(schedule.tiles.at(dim));
+    for (DimAttr dim : schedule.elastic) {
+      Value one = b.index(1), tile = b.index(kTaskSize);
+      for (DimAttr other : inner)
+        tile = b.div(tile, b.max(typicalSize(other, box), one));
+      tileSizes[dim] = b.min(b.max(tile, one), b.index(schedule.tiles.at(dim)));
+      inner.push_back(dim);
+    }
   }
 
   /// The element operations of a sweep over `box`, or over one tile of it.
@@ -117,13 +142,10 @@ private:
     int64_t cost = 0;
     for (const Stage *stage : sweep.stages)
       cost += stage->cost;
-    SmallVector<Value> factors{b.index(1 + (cost / 4))};
-    for (DimAttr dim : sweep.loops) {
-      Value size = storage.isMembers(dim) ? storage.dims.at(dim).average : box.at(dim).size;
-      if (int64_t tile = schedule.tiles.lookup(dim); size)
-        factors.push_back(tile > 0 ? b.min(size, b.index(tile)) : size);
-    }
-    return b.count(factors);
+    Value work = b.index(1 + (cost / 4));
+    for (DimAttr dim : sweep.loops)
+      work = b.mul(work, typicalSize(dim, box));
+    return work;
   }
 
   void clear(ArrayRef<Value> tensors, const Box &box) {
@@ -220,6 +242,7 @@ private:
   Schedule schedule;
   /// The stored values whose padding must be zero.
   SmallVector<Value> padded;
+  DenseMap<DimAttr, Value> tileSizes;
   DenseMap<Value, Value> chunkStrides;
 };
 } // namespace

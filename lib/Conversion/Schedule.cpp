@@ -12,11 +12,13 @@
 namespace rf {
 namespace {
 
-/// In elements: a task that stays in the first-level cache, one that stays in the second, and a
-/// piece of a row that is long enough for the hardware's prefetcher.
-constexpr int64_t kTaskSize = 4096, kCachedSize = 65536, kRowPiece = 1024;
+/// In elements: a task that stays in the second-level cache, and a piece of a row that is long
+/// enough for the hardware's prefetcher.
+constexpr int64_t kCachedSize = 65536, kRowPiece = 1024;
 /// The side of a tile that is read and written in different orders.
 constexpr int64_t kTransposeSide = 64;
+/// How much shorter than its estimate a dynamic dim may be before tasks get too small.
+constexpr int64_t kShortening = 16;
 constexpr int64_t kChunkSize = 16384, kChunkRows = 64, kEnoughTasks = 16;
 
 /// The dim along which consecutive positions are neighbors in memory, or null.
@@ -176,24 +178,34 @@ private:
 
     Dims inward = unite(intersect(vectorDim, schedule.grid), intersect(contiguous, schedule.grid));
     inward = unite(inward, llvm::to_vector(llvm::reverse(schedule.grid)));
+    bool isDynamic = llvm::any_of(subtract(heaviest.space(), schedule.grid),
+                                  [](DimAttr dim) { return !dim.isStatic(); });
     for (DimAttr dim : inward) {
       int64_t tile = std::max<int64_t>(fitting(kTaskSize), 1);
-      if (!llvm::is_contained(contiguous, dim))
-        tile = dim == vectorDim ? kLanes : tile; // Each lane keeps a row in the cache.
-      else if (contiguous.size() > 1)
+      if (!llvm::is_contained(contiguous, dim)) {
+        if (dim == vectorDim)
+          tile = kLanes; // Each lane keeps a row in the cache.
+        else if (isDynamic && llvm::is_contained(schedule.localOrder, dim))
+          schedule.elastic.push_back(dim);
+      } else if (contiguous.size() > 1) {
         tile = dim == vectorDim ? kTransposeSide : std::max(tile, kTransposeSide);
-      else
+      } else {
         tile = std::max(tile, readsTwice ? std::clamp(fitting(kCachedSize), 4 * kLanes, kRowPiece)
                                          : kRowPiece);
-      tile = balance(dim, tile);
-      schedule.tiles[dim] = tile;
-      work *= static_cast<double>(dim.isStatic() ? tile : std::max(estimate(dim), tile / 4));
+      }
+      bool isElastic = llvm::is_contained(schedule.elastic, dim);
+      schedule.tiles[dim] = balance(dim, isElastic ? fitting(kTaskSize * kShortening) : tile);
+      if (isElastic && schedule.tiles[dim] == 1)
+        schedule.elastic.pop_back();
+      work *= static_cast<double>(estimate(dim));
+      isDynamic = isDynamic || !dim.isStatic();
     }
   }
 
   /// Evens out the tiles of a static dim, and makes those of whole vectors.
   static int64_t balance(DimAttr dim, int64_t tile) {
     int64_t size = std::max<int64_t>(dim.getSize().value_or(kMaxLength), 1);
+    tile = std::max<int64_t>(tile, 1);
     if (size <= tile + tile / 4)
       return size;
     tile = llvm::divideCeilSigned(size, llvm::divideCeilSigned(size, tile));

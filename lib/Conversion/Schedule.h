@@ -17,8 +17,8 @@ struct Sweep {
   int64_t chunkSize = 0;
 };
 
-/// Depends on static sizes alone, so a sequence's result does not depend on its batch or on the
-/// number of threads.
+/// The order of a reduction follows from static sizes and the sequence's own lengths, so its result
+/// does not depend on the batch or on the number of threads.
 struct Schedule {
   Schedule(KernelOp kernel, const Storage &storage);
   Schedule(const Schedule &) = delete;
@@ -28,6 +28,9 @@ struct Schedule {
   Dims grid;
   /// How many positions along each of them a task covers.
   llvm::SmallDenseMap<DimAttr, int64_t> tiles;
+  /// The parallel dims, innermost first, whose tiles shrink at run time to keep a task near
+  /// kTaskSize. That changes no result, since each position along them is computed on its own.
+  Dims elastic;
   /// The order in which a task stores the values that do not leave it.
   Dims localOrder;
   SmallVector<Sweep> sweeps;
@@ -35,5 +38,7 @@ struct Schedule {
 
 /// The positions that one step of a vector loop is taken to cover.
 constexpr int64_t kLanes = 16;
+/// The elements of a task that is worth its overhead and stays in the first-level cache.
+constexpr int64_t kTaskSize = 4096;
 
 } // namespace rf
