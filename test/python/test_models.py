@@ -65,12 +65,30 @@ def test_tensors_from_outside_the_model(target):
     batch.check(function, target)
 
 
-def test_assigning_to_a_parameter_is_refused():
+@pytest.mark.parametrize("is_in_model", [True, False])
+def test_assigning_to_a_parameter_is_refused(is_in_model):
     batch, _, model, _ = embedding_model()
     before = model.norm.scale.raw_tensor.clone()
-    with pytest.raises(rf_mlir.UnsupportedError, match="'parameter_assign'"):
-        batch.compile(lambda labels: model.norm.scale.assign(0.0), "interpreter", model=model)
+    with pytest.raises(rf_mlir.UnsupportedError, match="assignment to a parameter"):
+        batch.compile(
+            lambda labels: model.norm.scale.assign(0.0),
+            "interpreter",
+            model=model if is_in_model else None,
+        )
     assert torch.equal(model.norm.scale.raw_tensor, before)
+
+
+@pytest.mark.parametrize("size", [3, 300])
+def test_an_array_is_read_when_it_is_used(size, target):
+    buffer, dim = np.zeros(size, np.float32), Dim(size)
+
+    def function():
+        for value in (1, 2):
+            buffer[:] = value
+            yield rf.convert_to_tensor(buffer, dims=[dim])
+
+    results = Batch().run(function, target)
+    assert [results[key].tolist() for key in "01"] == [[1] * size, [2] * size]
 
 
 def test_a_chain_longer_than_pythons_stack():

@@ -47,10 +47,10 @@ class Recorder:
 
     def __init__(self) -> None:
         self.graph = Graph()
-        # These two are keyed by the id of a dim, which their values keep alive.
+        # These are keyed by the id of a dim or a tensor, which their values keep alive.
         self._dim_values: dict[tuple[int, int], tuple[Dim, DimValue]] = {}
         self._extents: dict[int, Traced] = {}
-        self._captured: list[tuple[Any, Traced]] = []
+        self._captured: dict[int, TensorValue] = {}
         self._weight_numbers = itertools.count()
 
     # Ops
@@ -263,15 +263,17 @@ class Recorder:
                 f"rf.constant dense<{list_literal(raw.tolist(), dtype)}> : {shaped} -> {{result}}"
             )
             return self.raw(self.emit(syntax, axes=axes_of(dims), dtype=dtype))
-        for earlier, traced in self._captured:
-            if earlier is raw and traced.value.dtype == dtype:
-                return traced
-        stored = "float32" if dtype == "bfloat16" else dtype  # NumPy lacks bfloat16
-        values = raw.astype(stored) if isinstance(raw, np.ndarray) else raw
-        stored = stored if isinstance(raw, np.ndarray) else dtype
-        weight = self.weight(f"constant:{next(self._weight_numbers)}", values, dims, stored)
-        self._captured.append((raw, self.raw(self.cast(weight.value, dtype))))
-        return self._captured[-1][1]
+        if isinstance(raw, np.ndarray):  # Copied each time, since the program may refill it.
+            stored = "float32" if dtype == "bfloat16" else dtype  # NumPy lacks bfloat16.
+            return self.raw(
+                self.cast(self._unnamed_weight(raw.astype(stored), dims, stored), dtype)
+            )
+        if id(raw) not in self._captured:
+            self._captured[id(raw)] = self._unnamed_weight(raw, dims, dtype)
+        return self.raw(self.cast(self._captured[id(raw)], dtype))
+
+    def _unnamed_weight(self, raw: Any, dims: Sequence[Dim], dtype: str) -> TensorValue:
+        return self.weight(f"constant:{next(self._weight_numbers)}", raw, dims, dtype).value
 
 
 def no_lengths(dim: Dim) -> str:

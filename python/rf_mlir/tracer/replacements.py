@@ -14,6 +14,7 @@ import returnn.frontend as rf
 from returnn.frontend import array_, math_
 from returnn.tensor import Dim, Tensor
 
+from ..errors import UnsupportedError
 from .axes import Axis
 from .isolation import clone, redirected, replaced
 from .ops import elementwise, indexing, reductions
@@ -91,6 +92,11 @@ def _refuse_branch(tensor: Tensor) -> bool:
     return bool(raw) if isinstance(raw, Traced) else _tensor_bool(tensor)
 
 
+def _refuse_assignment(parameter: rf.Parameter, *args: object, **kwargs: object) -> None:
+    """A parameter outside the model has its own backend, which would assign once, right now."""
+    raise UnsupportedError("the assignment to a parameter is not supported")
+
+
 @contextmanager
 def replaced_functions() -> Iterator[None]:
     functions: list[tuple[FunctionType, Callable[..., object]]] = [
@@ -108,6 +114,10 @@ def replaced_functions() -> Iterator[None]:
         (Dim, "get_dim_value_tensor", _get_dim_value_tensor),
         (Dim, "get_mask", _get_mask),
         (Tensor, "__bool__", _refuse_branch),
+        *(
+            (rf.Parameter, name, _refuse_assignment)
+            for name in ("assign", "assign_add", "assign_key")
+        ),
     ]
     with ExitStack() as stack:
         for function, replacement in functions:
