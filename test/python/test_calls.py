@@ -1,6 +1,7 @@
 """Calls of a compiled function: what goes in, what comes out, and what is refused."""
 
 import gc
+import resource
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
@@ -96,6 +97,18 @@ def test_inputs_are_not_written_and_results_stay_valid(center):
     for index in (0, 2, 3, 4, 5):
         assert_close(results[index], batches[index][1])
     np.testing.assert_array_equal(batches[0][0]["x"], before)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, torch.from_numpy])
+def test_a_contiguous_input_is_not_copied(wrap):
+    batch = Batch(1)
+    time = batch.dynamic("time", [1])
+    batch.add("x", [batch.batch, time])
+    run = batch.compile(lambda x: x + 1, "cpu")
+    untouched = np.zeros((1, 2**28), np.float32)
+    peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    assert run({"x": wrap(untouched), "x:size1": [2]})["output"].tolist() == [[1, 1]]
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak_kib < 2**16
 
 
 def test_padding_is_zero_in_reused_memory(center):

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import returnn.frontend as rf
-import torch
 from returnn.tensor import Dim
 
 import rf_mlir
@@ -223,9 +222,10 @@ def test_same_bits_on_any_number_of_threads(order, lengths):
         pooled = rf.scatter(x, indices=labels, indices_dim=time, mode="logsumexp")
         return [*sums, *rf.moments(x, axis=time), rf.softmax(x, axis=time), pooled]
 
-    raw = batch.raw("poisoned")
+    # Calls with tensors run on PyTorch's threads, and those with arrays on the runtime's own.
+    raws = [batch.raw("poisoned"), batch.numpy()] * 2
     functions = [batch.compile(function, "cpu", threads=threads) for threads in (1, 2, 7)]
-    first, *others = [run(raw) for run in functions for _ in range(3)]
+    first, *others = [run(raw) for run in functions for raw in raws]
     for other in others:
         for key, value in first.items():
-            assert torch.equal(value.view(torch.int32), other[key].view(torch.int32)), key
+            assert value.numpy().tobytes() == np.asarray(other[key]).tobytes(), key
