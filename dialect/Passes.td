@@ -131,7 +131,7 @@ def CPUExpandMath : Pass<"rf-cpu-expand-math", "::mlir::ModuleOp"> {
     Option<"libmvecBits", "libmvec-bits", "unsigned", "0",
            "Width of the x86 libmvec functions to call: 128, 256, 512, or 0 for none">
   ];
-  let dependentDialects = ["::mlir::vector::VectorDialect"];
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
 def CPULowerToLLVM : Pass<"rf-cpu-lower-to-llvm", "::mlir::ModuleOp"> {

@@ -26,6 +26,11 @@ void CodeBuilder::loop(Value begin, Value end, function_ref<void(Value)> body) {
 
 void CodeBuilder::branch(Value condition, function_ref<void()> onTrue,
                          function_ref<void()> onFalse) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition)) {
+    if (function_ref<void()> taken = *known != 0 ? onTrue : onFalse)
+      taken();
+    return;
+  }
   auto op = scf::IfOp::create(*this, condition, /*withElseRegion=*/static_cast<bool>(onFalse));
   InsertionGuard guard(*this);
   setInsertionPoint(op.thenYield());

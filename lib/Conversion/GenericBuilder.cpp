@@ -108,28 +108,50 @@ Value GenericBuilder::gatherChecked(GatherOp op, DimsRef unchecked, Scope &scope
     scope.moved[dim] = b.min(b.max(scope.moved[dim], b.index(0)), b.sub(limit, b.index(1)));
   Value isInside = b.isBelow(positionOf(dim, scope), limit);
 
-  // The branch is created last, since its body may add ops to the blocks around it.
   auto block = std::make_unique<Block>();
   Scope inside(scope.parent, block.get());
   inside.moved = scope.moved;
   b.setInsertionPointToEnd(block.get());
   Value value = gatherChecked(op, unchecked.drop_front(), inside);
-  scf::YieldOp::create(b, value);
+  return guard(isInside, std::move(block), scope.block, value, b.getZeroAttr(value.getType()))
+      .front();
+}
 
-  b.setInsertionPointToEnd(scope.block);
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(value.getType()));
-  auto branch = scf::IfOp::create(b, value.getType(), isInside, /*addThenBlock=*/false,
+// The branch is created after its body, which may add ops to the blocks around it.
+ValueRange GenericBuilder::guard(Value condition, std::unique_ptr<Block> block, Block *parent,
+                                 ValueRange values, ArrayRef<TypedAttr> defaults) {
+  b.setInsertionPointToEnd(block.get());
+  scf::YieldOp::create(b, values);
+  b.setInsertionPointToEnd(parent);
+  auto constants = llvm::map_to_vector(
+      defaults, [&](TypedAttr value) -> Value { return arith::ConstantOp::create(b, value); });
+  auto branch = scf::IfOp::create(b, values.getTypes(), condition, /*addThenBlock=*/false,
                                   /*addElseBlock=*/true);
   branch.getThenRegion().push_back(block.release());
   OpBuilder otherwise = OpBuilder::atBlockEnd(branch.elseBlock());
-  scf::YieldOp::create(otherwise, b.getLoc(), zero);
-  return branch.getResult(0);
+  scf::YieldOp::create(otherwise, b.getLoc(), constants);
+  return branch.getResults();
+}
+
+void GenericBuilder::skipPadding(DimsRef ragged) {
+  for (DimAttr dim : ragged) {
+    const Buffer &lengths = storage.dims.at(dim).lengths;
+    Value position = valid.moved[dim] = positionOf(dim, root);
+    Value isInside = arith::CmpIOp::create(
+        b, arith::CmpIPredicate::slt, b.createOrFold<arith::IndexCastOp>(lengths.element, position),
+        read(lengths, root));
+    isValid = isValid ? arith::AndIOp::create(b, isValid, isInside) : isInside;
+  }
+  if (isValid) {
+    top = &valid;
+    b.setInsertionPointToEnd(validBlock.get());
+  }
 }
 
 void GenericBuilder::write(Value tensor, Value value) {
   const Buffer &buffer = storage.tensors.at(tensor);
   outputs.push_back({buffer, std::nullopt, toStorage(b, value, buffer.element)});
-  root.values[tensor] = value;
+  top->values[tensor] = value;
 }
 
 void GenericBuilder::accumulate(const Buffer &buffer, ReduceMode mode, Value value) {
@@ -146,6 +168,19 @@ Value GenericBuilder::addOperand(SmallVector<Value> &operands, const Buffer &buf
 }
 
 void GenericBuilder::finish() {
+  if (isValid) {
+    SmallVector<Value> values;
+    SmallVector<TypedAttr> defaults;
+    for (const Output &output : outputs) {
+      values.push_back(output.value);
+      defaults.push_back(
+          getNeutralElement(output.mode.value_or(ReduceMode::Sum), output.value.getType()));
+    }
+    for (auto [output, value] : llvm::zip_equal(
+             outputs, guard(isValid, std::move(validBlock), body.get(), values, defaults)))
+      output.value = value;
+  }
+
   Dims reduced;
   for (const Output &output : outputs)
     if (output.mode)

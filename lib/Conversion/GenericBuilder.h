@@ -12,9 +12,13 @@ public:
   /// `loops` are the dims of `box` that are not points, outermost first.
   GenericBuilder(CodeBuilder &outer, const Storage &storage, const Box &box, DimsRef loops);
 
+  /// Makes the op evaluate nothing where one of `ragged` is past its length. There it stores 0 and
+  /// accumulates nothing.
+  void skipPadding(DimsRef ragged);
+
   /// An element in the form that Scalars.h describes.
-  Value evaluate(Value tensor) { return evaluate(tensor, root); }
-  Value read(const Buffer &buffer) { return read(buffer, root); }
+  Value evaluate(Value tensor) { return evaluate(tensor, *top); }
+  Value read(const Buffer &buffer) { return read(buffer, *top); }
 
   /// Stores an element as that of `tensor`, which later calls may evaluate.
   void write(Value tensor, Value value);
@@ -47,6 +51,9 @@ private:
   Value positionOf(DimAttr dim, Scope &scope);
   Value gather(GatherOp op, Scope &scope);
   Value gatherChecked(GatherOp op, DimsRef unchecked, Scope &scope);
+  /// Runs `block` where `condition` holds, and gives `values` there and `defaults` elsewhere.
+  ValueRange guard(Value condition, std::unique_ptr<Block> block, Block *parent, ValueRange values,
+                   ArrayRef<TypedAttr> defaults);
   Value addOperand(SmallVector<Value> &operands, const Buffer &buffer, DimsRef axes);
 
   CodeBuilder &outer;
@@ -56,6 +63,11 @@ private:
   std::unique_ptr<Block> body = std::make_unique<Block>();
   CodeBuilder b;
   Scope root;
+  /// What runs if `isValid` holds, after skipPadding.
+  std::unique_ptr<Block> validBlock = std::make_unique<Block>();
+  Scope valid{&root, validBlock.get()};
+  Value isValid;
+  Scope *top = &root;
   SmallVector<Value> inputs;
   SmallVector<AffineMap> maps;
   SmallVector<Output> outputs;

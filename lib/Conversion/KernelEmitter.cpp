@@ -17,8 +17,9 @@ constexpr int64_t kMaxStackElements = 256;
 
 class KernelEmitter {
 public:
-  KernelEmitter(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs)
-      : b(b), storage(storage), schedule(kernel, storage) {
+  KernelEmitter(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs,
+                const Schedule &schedule)
+      : b(b), storage(storage), schedule(schedule) {
     for (auto [result, kept] :
          llvm::zip_equal(kernel.getResults(), kernel.getBody()->getTerminator()->getOperands())) {
       storage.tensors[kept] = Buffer(storage.tensors.at(result));
@@ -47,7 +48,7 @@ public:
       for (const Local &local : locals)
         allocate(local, box, allocations);
       storage.splitAtLengths(
-          b, box, raggedIn(schedule.grid),
+          b, box, schedule.cutIn(schedule.grid),
           [&](const Box &valid) {
             for (const Sweep &sweep : schedule.sweeps)
               emitSweep(sweep, valid);
@@ -56,6 +57,8 @@ public:
       for (Value memory : allocations)
         memref::DeallocOp::create(b, memory);
     });
+    for (const Local &local : locals)
+      storage.tensors.erase(local.tensor);
   }
 
 private:
@@ -185,9 +188,13 @@ private:
       if (llvm::is_contained(padded, stage->result()))
         outputs.push_back(stage->result());
     storage.splitAtLengths(
-        b, box, subtract(raggedIn(sweep.loops), raggedIn(schedule.grid)),
+        b, box, subtract(schedule.cutIn(sweep.loops), schedule.cutIn(schedule.grid)),
         [&](const Box &valid) {
-          sweep.chunked ? emitChunks(sweep, valid) : emitLoops(sweep, valid, b.index(0));
+          auto whole = [&] { emitLoops(sweep, valid, b.index(0)); };
+          if (!sweep.chunked)
+            return whole();
+          b.branch(b.isBelow(valid.at(sweep.chunked).size, b.index(2 * sweep.chunkSize)), whole,
+                   [&] { emitChunks(sweep, valid); });
         },
         [&](const Box &padding) { clear(outputs, padding); });
   }
@@ -198,6 +205,7 @@ private:
 
   void emitLoops(const Sweep &sweep, const Box &box, Value chunk) {
     GenericBuilder generic(b, storage, box, spansOf(sweep.loops, box));
+    generic.skipPadding(schedule.maskedIn(sweep.loops));
     for (const Stage *stage : sweep.stages) {
       Value value = generic.evaluate(stage->source());
       if (auto reduce = dyn_cast<ReduceOp>(stage->op))
@@ -215,9 +223,8 @@ private:
     Span whole = box.at(dim);
     Value one = b.index(1), grain = b.index(dim == sweep.loops.back() ? 4 * kLanes : 1);
     Value wanted = b.min(b.div(whole.size, b.index(sweep.chunkSize)), b.index(kMaxChunks));
-    Value size =
-        b.mul(b.ceilDiv(b.ceilDiv(b.max(whole.size, one), b.max(wanted, one)), grain), grain);
-    Value count = b.ceilDiv(whole.size, size);
+    Value size = b.mul(b.ceilDiv(b.ceilDiv(whole.size, b.max(wanted, one)), grain), grain);
+    Value count = b.ceilDiv(whole.size, b.max(size, one));
 
     box[dim].size = size;
     b.parallel(count, countWork(sweep, box), [&](ValueRange chunk) {
@@ -239,7 +246,7 @@ private:
 
   CodeBuilder &b;
   Storage &storage;
-  Schedule schedule;
+  const Schedule &schedule;
   /// The stored values whose padding must be zero.
   SmallVector<Value> padded;
   DenseMap<DimAttr, Value> tileSizes;
@@ -248,7 +255,16 @@ private:
 } // namespace
 
 void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs) {
-  KernelEmitter(b, storage, kernel, outputs).emit();
+  auto emit = [&](const Schedule &schedule) {
+    KernelEmitter(b, storage, kernel, outputs, schedule).emit();
+  };
+  Schedule best(kernel, storage, /*mayMask=*/true);
+  if (!best.maskedBatch)
+    return emit(best);
+  constexpr int64_t kFewestLanes = 4;
+  b.branch(
+      b.isBelow(storage.extent(b, best.maskedBatch), b.index(kFewestLanes)),
+      [&] { emit(Schedule(kernel, storage, /*mayMask=*/false)); }, [&] { emit(best); });
 }
 
 } // namespace rf

@@ -48,7 +48,7 @@ public:
   Scheduler(Schedule &schedule, KernelOp kernel, const Storage &storage)
       : schedule(schedule), kernel(kernel), storage(storage) {}
 
-  void run() {
+  void run(bool mayMask) {
     for (Operation &op : *kernel.getBody())
       if (isStored(&op)) {
         schedule.stages.emplace_back(&op);
@@ -62,12 +62,17 @@ public:
       order = unite(subtract(order, varyingDims(largest.front())), varyingDims(largest.front()));
     schedule.grid = intersect(order, toDims(kernel.getParallel()));
 
-    schedule.localOrder = chooseLoops({&heaviest}, order);
+    if (mayMask)
+      schedule.maskedBatch = findInnermostBatch();
+    schedule.localOrder = chooseLoops({&heaviest});
+    if (schedule.maskedBatch &&
+        !llvm::is_contained(DimsRef(schedule.localOrder).take_back(), schedule.maskedBatch))
+      schedule.maskedBatch = {};
     formSweeps();
     chooseTiles(heaviest);
     bool needsChunks = hasFewTasks();
     for (Sweep &sweep : schedule.sweeps) {
-      sweep.loops = chooseLoops(sweep.stages, order);
+      sweep.loops = chooseLoops(sweep.stages);
       if (needsChunks)
         chooseChunks(sweep);
     }
@@ -79,9 +84,23 @@ private:
            (dim.getKind() == DimKind::Batch || boundsAnother(dim, order));
   }
 
+  DimAttr findInnermostBatch() const {
+    DimAttr dim = largest.empty() ? DimAttr() : contiguousDim(largest.front());
+    auto hasBuckets = [&](DimAttr other) { return storage.isMembers(other); };
+    return dim && !dim.isRagged() && boundsAnother(dim, order) && llvm::none_of(order, hasBuckets)
+               ? dim
+               : DimAttr();
+  }
+
+  /// Whether the loops over `space` take one position of `dim` at a time, to look up lengths.
+  bool becomesPoint(DimAttr dim, DimsRef space) const {
+    return llvm::any_of(schedule.cutIn(space),
+                        [&](DimAttr child) { return llvm::is_contained(child.getPer(), dim); });
+  }
+
   /// A guess at the positions that a loop covers.
   int64_t estimate(DimAttr dim) const {
-    int64_t size = dim.getSize().value_or(storage.isMembers(dim) || isBatch(dim) ? 8 : 200);
+    int64_t size = dim.getSize().value_or(storage.isMembers(dim) ? 8 : isBatch(dim) ? kLanes : 200);
     auto tile = schedule.tiles.find(dim);
     return std::max<int64_t>(tile == schedule.tiles.end() ? size : std::min(size, tile->second), 1);
   }
@@ -140,13 +159,13 @@ private:
     return cost;
   }
 
-  /// The dims of the stages in the given order, but with the best one for vectors last.
-  Dims chooseLoops(ArrayRef<const Stage *> stages, DimsRef preferred) {
+  /// The dims of the stages in memory order, but with the best one for vectors last.
+  Dims chooseLoops(ArrayRef<const Stage *> stages) {
     DimsRef space = stages.front()->space();
-    Dims loops = intersect(preferred, space), best;
+    Dims loops = intersect(order, space), best;
     double lowest = std::numeric_limits<double>::infinity();
     for (DimAttr dim : llvm::reverse(loops)) {
-      if (boundsAnother(dim, space) || estimate(dim) == 1)
+      if (becomesPoint(dim, space) || estimate(dim) == 1)
         continue;
       auto steps = static_cast<double>(llvm::divideCeil(estimate(dim), kLanes));
       double cost = 0;
@@ -256,7 +275,7 @@ private:
   void chooseChunks(Sweep &sweep) const {
     DimsRef space = sweep.stages.front()->space();
     Dims free = llvm::filter_to_vector<6>(sweep.loops,
-                                          [&](DimAttr dim) { return !boundsAnother(dim, space); });
+                                          [&](DimAttr dim) { return !becomesPoint(dim, space); });
     for (DimAttr dim : subtract(free, schedule.grid)) {
       auto size = static_cast<int64_t>(kChunkSize / volume(subtract(free, dim)));
       size = std::max(size, dim.isStatic() && dim != free.back() ? 1 : kChunkRows);
@@ -278,8 +297,13 @@ private:
 };
 } // namespace
 
-Schedule::Schedule(KernelOp kernel, const Storage &storage) {
-  Scheduler(*this, kernel, storage).run();
+Schedule::Schedule(KernelOp kernel, const Storage &storage, bool mayMask) {
+  Scheduler(*this, kernel, storage).run(mayMask);
+}
+
+Dims Schedule::maskedIn(DimsRef space) const {
+  return llvm::filter_to_vector<6>(
+      raggedIn(space), [&](DimAttr dim) { return llvm::is_contained(dim.getPer(), maskedBatch); });
 }
 
 } // namespace rf

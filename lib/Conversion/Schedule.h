@@ -20,10 +20,17 @@ struct Sweep {
 /// The order of a reduction follows from static sizes and the sequence's own lengths, so its result
 /// does not depend on the batch or on the number of threads.
 struct Schedule {
-  Schedule(KernelOp kernel, const Storage &storage);
+  Schedule(KernelOp kernel, const Storage &storage, bool mayMask);
   Schedule(const Schedule &) = delete;
 
+  /// Of the ragged dims of `space`, those whose loops end at their lengths, and the others.
+  Dims cutIn(DimsRef space) const { return subtract(raggedIn(space), maskedIn(space)); }
+  Dims maskedIn(DimsRef space) const;
+
   std::vector<Stage> stages;
+  /// Set if vectors run across a batch that is innermost in memory. The lanes then have unequal
+  /// lengths, so each element tests whether it is valid.
+  DimAttr maskedBatch;
   /// The parallel dims, outermost first.
   Dims grid;
   /// How many positions along each of them a task covers.

@@ -134,6 +134,21 @@ void Frame::readLengths(size_t dim, const Array &lengths, DimValue &value,
   if (char kind = info(lengths.dtype).kind; kind != 'i' && kind != 'u' && lengths.size() > 0)
     throw Error(describeSource(), " holds ", info(lengths.dtype).name,
                 ", but lengths are integers");
+  if (lengths.dtype == DType::Int32 && lengths.isPlain() && lengths.shape == shape &&
+      std::ranges::all_of(spec.per,
+                          [&](size_t parent) { return signature.dims[parent].per.empty(); })) {
+    // The usual case needs no look at single positions, unless there is a fault to name.
+    const auto *first = static_cast<const int32_t *>(lengths.data);
+    value.lengths.assign(first, first + lengths.size());
+    int32_t lowest = 0, highest = 0;
+    for (int32_t length : value.lengths) {
+      lowest = std::min(lowest, length);
+      highest = std::max(highest, length);
+    }
+    value.extent = highest;
+    if (lowest == 0)
+      return;
+  }
   value.extent = 0;
   value.lengths.assign(countBytes(shape, 1), 0);
   for (int32_t &entry : value.lengths) {

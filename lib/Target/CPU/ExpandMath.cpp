@@ -9,7 +9,7 @@
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -69,6 +69,24 @@ public:
     Value isTiny = op<CmpFOp>(CmpFPredicate::OLT, x, number(std::numeric_limits<float>::min()));
     Value logarithm = op<math::LogOp>(op<SelectOp>(isTiny, op<MulFOp>(x, number(0x1p23)), x));
     return op<SubFOp>(logarithm, op<SelectOp>(isTiny, number(23 * ln2), number(0)));
+  }
+
+  /// f64 holds the quotient of two f32 well enough to truncate it, unless it is huge. Only then
+  /// does the C library get the lanes one by one.
+  Value remainder(Value x, Value y) {
+    Type wide = like(getF64Type());
+    Value dividend = op<ExtFOp>(wide, x), divisor = op<ExtFOp>(wide, y);
+    Value quotient = op<math::TruncOp>(op<DivFOp>(dividend, divisor));
+    Value rest = op<TruncFOp>(type, op<SubFOp>(dividend, op<MulFOp>(quotient, divisor)));
+    Value isHard =
+        op<OrIOp>(op<CmpFOp>(CmpFPredicate::UGE, op<math::AbsFOp>(op<TruncFOp>(type, quotient)),
+                             number(0x1p28)),
+                  op<CmpFOp>(CmpFPredicate::UNO, rest, rest));
+    auto branch = scf::IfOp::create(
+        *this, op<vector::ReductionOp>(vector::CombiningKind::OR, isHard),
+        [&](OpBuilder &, Location) { scf::YieldOp::create(*this, op<RemFOp>(x, y)); },
+        [&](OpBuilder &, Location) { scf::YieldOp::create(*this, op<math::CopySignOp>(rest, x)); });
+    return branch.getResult(0);
   }
 
   /// Two instructions where the order of -0 and +0 does not matter, and six where it does.
@@ -204,6 +222,10 @@ struct CPUExpandMath final : impl::CPUExpandMathBase<CPUExpandMath> {
     });
     replaceAll<math::LogOp>(module, [](MathBuilder &b, math::LogOp op) {
       return isF32(op) ? b.log(op.getOperand()) : Value();
+    });
+    replaceAll<RemFOp>(module, [](MathBuilder &b, RemFOp op) {
+      return isF32(op) && isa<VectorType>(op.getType()) ? b.remainder(op.getLhs(), op.getRhs())
+                                                        : Value();
     });
     replaceAll<MaximumFOp>(module, [](MathBuilder &b, MaximumFOp op) {
       return b.extreme(CmpFPredicate::OGT, op.getLhs(), op.getRhs());

@@ -53,6 +53,7 @@ private:
         if (type.isIntOrFloat() && !type.isIndex())
           bits = std::max(
               bits, type.isF64() || isa<memref::LoadOp>(op) ? type.getIntOrFloatBitWidth() : 0);
+
       bool isSimple = !isa<math::MathDialect>(op->getDialect()) || isa<math::AbsFOp>(op);
       if (isa<scf::IfOp, arith::RemFOp, arith::DivSIOp, arith::DivUIOp>(op))
         cost += 100;
