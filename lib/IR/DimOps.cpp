@@ -28,10 +28,11 @@ LogicalResult DeriveDimOp::verify() {
   if (getDims().empty() || getDims().size() + constants != 2)
     return emitOpError("needs two operands, of which at most one is an integer");
   DimAttr result = tagOf(*this);
-  std::optional<int64_t> lhs = staticSize(getLhs()), rhs = staticSize(getRhs()), size;
+  std::optional<int64_t> lhs = staticSize(getLhs()), rhs = staticSize(getRhs());
+  std::optional<int64_t> size = lhs && rhs ? applyDerivation(getKind(), *lhs, *rhs) : std::nullopt;
   if (rhs == 0 && !applyDerivation(getKind(), 1, 0))
     return emitOpError() << "divides by 0 to get " << describe(result);
-  if (lhs && rhs && !(size = applyDerivation(getKind(), *lhs, *rhs)))
+  if (lhs && rhs && !size)
     return emitOpError() << "overflows in the size of " << describe(result);
   if (size && size != result.getSize())
     return emitOpError() << "should give " << describe(result) << " the static size " << *size;

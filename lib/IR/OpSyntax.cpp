@@ -72,17 +72,17 @@ static void printConstantType(OpAsmPrinter &printer, Operation *, TypedAttr valu
 #define GET_OP_CLASSES
 #include "rf/Ops.cpp.inc"
 
-ParseResult IotaOp::parse(OpAsmParser &parser, OperationState &state) {
+ParseResult IotaOp::parse(OpAsmParser &parser, OperationState &result) {
   SMLoc place = parser.getCurrentLocation();
   SmallVector<Unresolved> values;
   SmallVector<Type> types;
   rf::TensorType type;
-  if (parser.parseOperandList(values) || parser.parseOptionalAttrDict(state.attributes) ||
+  if (parser.parseOperandList(values) || parser.parseOptionalAttrDict(result.attributes) ||
       parser.parseColonType(type) ||
       inferDimTypes(parser, place, type.getDims(), values.size(), types))
     return failure();
-  state.addTypes(type);
-  return parser.resolveOperands(values, types, place, state.operands);
+  result.addTypes(type);
+  return parser.resolveOperands(values, types, place, result.operands);
 }
 
 void IotaOp::print(OpAsmPrinter &printer) {
@@ -92,9 +92,9 @@ void IotaOp::print(OpAsmPrinter &printer) {
   printer << " : " << Type(getType());
 }
 
-ParseResult DeriveDimOp::parse(OpAsmParser &parser, OperationState &state) {
+ParseResult DeriveDimOp::parse(OpAsmParser &parser, OperationState &result) {
   SMLoc place = parser.getCurrentLocation();
-  auto &properties = state.getOrAddProperties<Properties>();
+  auto &properties = result.getOrAddProperties<Properties>();
   StringRef name;
   if (parser.parseKeyword(&name))
     return failure();
@@ -123,10 +123,10 @@ ParseResult DeriveDimOp::parse(OpAsmParser &parser, OperationState &state) {
   if (succeeded(parser.parseOptionalKeyword("from")) && parser.parseAttribute(properties.from))
     return failure();
   SmallVector<Type> types;
-  return failure(parser.parseOptionalAttrDict(state.attributes) ||
+  return failure(parser.parseOptionalAttrDict(result.attributes) ||
                  parser.parseColonTypeList(types) || parser.parseArrow() ||
-                 parser.parseType(state.types.emplace_back()) ||
-                 parser.resolveOperands(values, types, place, state.operands));
+                 parser.parseType(result.types.emplace_back()) ||
+                 parser.resolveOperands(values, types, place, result.operands));
 }
 
 void DeriveDimOp::print(OpAsmPrinter &printer) {

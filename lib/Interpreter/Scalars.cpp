@@ -1,6 +1,7 @@
 #include "Scalars.h"
 
 #include <cmath>
+#include <numbers>
 
 namespace rf::interpreter {
 
@@ -197,7 +198,7 @@ Scalar evaluate(ElementwiseKind kind, Type type, ArrayRef<Scalar> arguments) {
   case Silu:
     return x * sigmoid(x);
   case Gelu:
-    return x * std::erfc(-x / std::sqrt(2.0L)) / 2;
+    return x * std::erfc(-x / std::numbers::sqrt2_v<Scalar>) / 2;
   case LogicalNot:
     return truth(x == 0);
   case Neg:

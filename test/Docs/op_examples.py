@@ -27,13 +27,14 @@ ARGUMENTS = {
     "%ok: !rf.tensor<[], i1>": "true",
 }
 EXAMPLE = re.compile(r"```mlir\n(.*?)```", re.S)
+FIRST_RESULT = re.compile(r"^\s*(%\w+).* = (?:.*->|[^:]*:) (\S+<[^>]*>|\w+)", re.M)
 
 
 def as_program(example: str) -> str:
-    """Returns the last result of each of the example's ops, or the extent of a dim."""
+    """Returns the first result of each of the example's ops, or the extent of a dim."""
     results = {}
     statements = re.sub(r"{.*}", "", example, flags=re.S)
-    for name, type_ in re.findall(r"(%\w+) = .*? (\S+<[^<]*>|\w+)$", statements, re.M):
+    for name, type_ in FIRST_RESULT.findall(statements):
         if type_.startswith("!rf.dim"):
             example += f"{name}_extent = rf.dim_extent {name} : {type_} -> !rf.tensor<[], i32>\n"
             results[f"{name}_extent"] = "!rf.tensor<[], i32>"

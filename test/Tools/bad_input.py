@@ -12,7 +12,7 @@ FAULTS = {
     "wrong_rank": (
         "data",
         np.zeros((2, 3)),
-        """input 'data' has the shape [2, 3], but should be float32["batch", "time", "feature"(2)]""",
+        """'data' has the shape [2, 3], but should be float32["batch", "time", "feature"(2)]""",
     ),
     "wrong_static_size": (
         "data",

@@ -13,6 +13,7 @@ struct ProgramPass : Base {
 
   virtual void runOnProgram(func::FuncOp function) = 0;
 
+protected:
   void runOnOperation() final {
     func::FuncOp function = this->getOperation();
     if (!isProgram(function))
