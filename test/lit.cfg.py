@@ -1,5 +1,4 @@
 """The lit suite. Run it, or a folder or file of it, as `.venv/bin/lit build/test/IR`."""
-# ruff: noqa: F821 - lit defines `config`.
 
 import os
 from pathlib import Path
