@@ -65,6 +65,11 @@ Dims maskedDims(DimsRef space, DimsRef axes) {
 
 Dims spaceOf(ScatterOp op) { return unite(dimsOf(op.getSource()), dimsOf(op.getIndices())); }
 
+Dims respectedDims(ScatterOp op) {
+  Dims over = toDims(op.getOver()), read = unite(over, maskedDims(spaceOf(op), over));
+  return op.getMode() == ReduceMode::Sum ? read : unite(read, toDims(op.getInto()));
+}
+
 Dims parentsFirst(DimsRef dims) {
   Dims result;
   for (DimAttr dim : dims)

@@ -297,10 +297,7 @@ private:
     std::vector<Group> groups =
         distribute(op, spaceOf(op), buckets, !op.getUnmasked(), !op.getUnchecked());
     ReduceMode mode = op.getMode();
-    // A masked scatter leaves 0 in its padding, except that a sum does so only along `over`.
-    Dims cleared = op.getUnmasked() ? Dims() : toDims(op.getInto());
-    if (mode == ReduceMode::Sum)
-      cleared = intersect(cleared, toDims(op.getOver()));
+    Dims cleared = op.getUnmasked() ? Dims() : intersect(dimsOf(op), respectedDims(op));
     define(op, [&](const Position &at) -> Scalar {
       Group &group = groups[buckets.offset(at)];
       for (const Position &member : group.positions)

@@ -54,16 +54,12 @@ Operation *Densifier::clone(Operation *op, DimsRef dense) {
 }
 
 /// The dims of its operands whose lengths an op respects, whatever happens to its result.
-static Dims respectedDims(Operation *op) {
+static Dims findRespectedDims(Operation *op) {
   Dims space = uniteDims(op->getOperands());
   auto along = [&](ArrayAttr axes) { return unite(toDims(axes), maskedDims(space, toDims(axes))); };
   return TypeSwitch<Operation *, Dims>(op)
       .Case<ReduceOp, MomentsOp, SoftmaxOp>([&](auto op) { return along(op.getOver()); })
-      .Case([&](ScatterOp op) {
-        bool isSum = op.getMode() == ReduceMode::Sum; // RETURNN clears the others' padding.
-        space = spaceOf(op);
-        return unite(along(op.getOver()), isSum ? Dims() : toDims(op.getInto()));
-      })
+      .Case([](ScatterOp op) { return respectedDims(op); })
       .Case([&](GatherOp op) {
         space = Dims(dimsOf(op.getSource()));
         return along(op.getAlong());
@@ -74,7 +70,7 @@ static Dims respectedDims(Operation *op) {
 }
 
 Value Densifier::recomputeGather(GatherOp op, DimsRef dense) {
-  Dims along = toDims(op.getAlong()), rest = subtract(dense, respectedDims(op));
+  Dims along = toDims(op.getAlong()), rest = subtract(dense, findRespectedDims(op));
   Dims kept = subtract(dimsOf(op.getSource()), along);
   Value source = relabel(densify(op.getSource(), rest), swap(kept, rest), swap(kept, dense),
                          GatherBounds::Unchecked);
@@ -93,7 +89,7 @@ Value Densifier::recompute(OpResult tensor, DimsRef dense) {
     return recomputeGather(gather, dense);
 
   // Along the dims that the op respects, its padding is a constant.
-  Dims rest = subtract(dense, respectedDims(op));
+  Dims rest = subtract(dense, findRespectedDims(op));
   Dims from = swap(dimsOf(tensor), rest), to = swap(dimsOf(tensor), dense);
   Value inner = DimsRef(from) == dimsOf(tensor)
                     ? tensor

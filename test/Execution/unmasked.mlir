@@ -108,3 +108,11 @@ func.func @softmax_of_a_transposing_gather(%table: !rf.tensor<[#V], f32>, %i: !r
   %p = rf.softmax %x over [#T] unmasked : !X
   return %p : !X
 }
+
+// GIVEN: $padded %i=[1,0]
+// GIVES: %sum = [4, 1]
+func.func @masked_scatter_between_sequences_clears_its_padding(%x: !X, %i: !rf.tensor<[#B], i32>, %b: !rf.dim<#B>, %t: !rf.dim<#T>) -> !Y {
+  %swapped = rf.scatter sum %x at %i over [#B] into [#B](%b) : !X, !rf.tensor<[#B], i32> -> !X
+  %sum = rf.reduce sum %swapped over [#T] unmasked : !X -> !Y
+  return %sum : !Y
+}

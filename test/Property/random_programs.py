@@ -12,10 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from random_program import RandomProgram
-from targets import TARGETS, Arrays, RunError, Target, interpreter, mismatch, run
+from targets import TARGETS, Arrays, RunError, Target, compiled, interpreter, mismatch, run
 
 PASSES = ["canonicalize-dims", "expand-derived-dims", "insert-checks", "resolve-padding"]
-STAGES = {name: interpreter(f"--rf-{name}") for name in PASSES}
+VARIANTS = {name: interpreter(f"--rf-{name}") for name in PASSES}
+# Narrower vectors than the host's, if it has AVX-512.
+if "avx512f" in Path("/proc/cpuinfo").read_text():
+    VARIANTS["avx2"] = compiled("--cpu=avx2")
 
 
 def outcome(target: Target, folder: Path) -> Arrays | RunError:
@@ -44,7 +47,7 @@ def check(seed: int, folder: Path) -> tuple[list[str], bool]:
     np.savez(folder / "in.npz", **program.inputs)
     (_, reference), *others = TARGETS.items()
     expected = outcome(reference, folder)
-    for name, target in [*STAGES.items(), *others]:
+    for name, target in [*VARIANTS.items(), *others]:
         try:
             faults = list(differences(outcome(target, folder), expected, program.tolerances))
         except AssertionError as crash:

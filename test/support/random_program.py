@@ -5,6 +5,7 @@ generator tracks which tensors are *exact*: small multiples of 1/4, or infinite 
 targets agree to the bit. Only well-conditioned ops take the others.
 """
 
+import contextlib
 import random
 from collections.abc import Sequence
 
@@ -15,9 +16,9 @@ from targets import NUMPY_DTYPES
 
 FLOATS = ["f16", "bf16", "f32", "f64"]
 INTEGERS = ["i8", "ui8", "i16", "i32", "i64"]
-# Around the widths of vectors.
-WIDE_SIZES = [4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 70]
-MOST_ELEMENTS = 20_000
+# Around the widths of vectors, and large enough for several tiles and threads.
+WIDE_SIZES = [4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 70, 129, 300]
+MOST_ELEMENTS = 100_000
 MOST_DIMS = 4
 
 
@@ -72,8 +73,9 @@ class RandomProgram:
         self.errors: dict[Tensor, float] = {}
         self.used: set[Tensor] = set()
         self.declare_dims()
-        for _ in range(2):
-            self.input([self.batch, self.time, *self.some(self.lengths, 0, 1)], self.any_dtype())
+        with contextlib.suppress(UnsuitableError):
+            self.input([self.batch, self.time, *self.some(self.lengths, 1, 1)], self.any_dtype())
+        self.input([self.batch, self.time], self.any_dtype())
 
         steps = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
         steps += [self.add_reduce, self.add_combine, self.add_scatter, self.add_gather]
@@ -109,10 +111,10 @@ class RandomProgram:
     # Inputs
 
     def declare_dims(self) -> None:
-        wide = self.random.choice(["batch", "time", "time", "feature", "feature", None])
+        wide = self.some(["batch", "time", "time", "feature", "feature", "class"], 0, 2)
 
         def size(name: str, small: Sequence[int]) -> int:
-            return self.random.choice(WIDE_SIZES if name == wide else small)
+            return self.random.choice(WIDE_SIZES if name in wide else small)
 
         self.batch = self.input_dim("batch", size("batch", [0, 1, 1, 2, 2, 3, 3, 3, 4, 5]))
         self.time = self.input_dim("time", size("time", [0, 1, 2, 3, 4, 5, 6]), [self.batch])
@@ -154,6 +156,7 @@ class RandomProgram:
         """A new argument, whose valid values are indices if `below` is given."""
         dims = self.shuffled(union(dims))
         shape = [self.extents[dim] for dim in dims]
+        require(np.prod(shape) <= MOST_ELEMENTS)
         if below is not None:
             values = self.numbers.integers(0, max(min(below, 100), 1), shape)
         elif dtype in FLOATS:

@@ -44,6 +44,10 @@ Dims maskedDims(DimsRef space, DimsRef axes);
 /// The dims over which a scatter reads its source and indices.
 Dims spaceOf(ScatterOp op);
 
+/// The dims whose lengths a masked scatter respects, and along which its padding is therefore 0. As
+/// in RETURNN, those of the buckets count in every mode but sum.
+Dims respectedDims(ScatterOp op);
+
 /// `dims` in their order, except that each comes after those that its lengths vary over.
 Dims parentsFirst(DimsRef dims);
 
