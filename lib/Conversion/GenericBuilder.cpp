@@ -5,6 +5,7 @@
 #include "rf/Kernels/Stage.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace rf {
@@ -146,6 +147,13 @@ void GenericBuilder::skipPadding(DimsRef ragged) {
     top = &valid;
     b.setInsertionPointToEnd(validBlock.get());
   }
+}
+
+void GenericBuilder::prefetch(const Buffer &buffer, Value distance) {
+  constexpr uint32_t kSecondLevel = 2;
+  Value address = buffer.address(b, [&](DimAttr dim) { return positionOf(dim, root); });
+  memref::PrefetchOp::create(b, buffer.memory, b.add(address, distance), /*isWrite=*/false,
+                             kSecondLevel, /*isDataCache=*/true);
 }
 
 void GenericBuilder::write(Value tensor, Value value) {

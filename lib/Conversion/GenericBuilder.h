@@ -20,6 +20,9 @@ public:
   Value evaluate(Value tensor) { return evaluate(tensor, *top); }
   Value read(const Buffer &buffer) { return read(buffer, *top); }
 
+  /// Asks for the element that lies `distance` after the current one to be cached.
+  void prefetch(const Buffer &buffer, Value distance);
+
   /// Stores an element as that of `tensor`, which later calls may evaluate.
   void write(Value tensor, Value value);
   void accumulate(const Buffer &buffer, ReduceMode mode, Value value);

@@ -78,6 +78,10 @@ private:
         local.dims.push_back(dim);
         local.widths.push_back(tile > 1 ? tileSizes.at(dim) : storage.extent(b, dim));
       }
+    // Rows start at the boundaries of vectors.
+    if (local.dims.size() > 1 &&
+        getConstantIntValue(local.widths.back()).value_or(kLanes) >= kLanes)
+      local.widths.back() = b.mul(b.ceilDiv(local.widths.back(), b.index(kLanes)), b.index(kLanes));
     local.size = b.count(local.widths);
     bool hasPartials = sweep.chunked && isa<ReduceOp>(stage.op);
     local.capacity = b.count({local.size, b.index(hasPartials ? kMaxChunks : 1)});
@@ -91,7 +95,8 @@ private:
     Value memory;
     if (std::optional<int64_t> size = getConstantIntValue(local.capacity);
         size && *size <= kMaxStackElements) {
-      memory = memref::AllocaOp::create(b, MemRefType::get({*size}, type.getElementType()));
+      memory = memref::AllocaOp::create(b, MemRefType::get({*size}, type.getElementType()),
+                                        b.getI64IntegerAttr(kLanes * 4));
     } else {
       memory = memref::AllocOp::create(b, type, local.capacity);
       allocations.push_back(memory);
@@ -203,8 +208,20 @@ private:
     return llvm::filter_to_vector<6>(dims, [&](DimAttr dim) { return !box.at(dim).isPoint(); });
   }
 
+  /// How far the next task's part of a tensor usually is from this one's; null if there is none.
+  Value taskStride(const Buffer &buffer) {
+    for (DimAttr dim : llvm::reverse(schedule.grid))
+      if (dim.getSize() != schedule.tiles.at(dim))
+        return b.mul(b.min(tileSizes.at(dim), storage.extent(b, dim)),
+                     buffer.strides[llvm::find(buffer.dims, dim) - buffer.dims.begin()]);
+    return {};
+  }
+
   void emitLoops(const Sweep &sweep, const Box &box, Value chunk) {
     GenericBuilder generic(b, storage, box, spansOf(sweep.loops, box));
+    for (Value tensor : sweep.prefetched)
+      if (const Buffer &buffer = storage.tensors.at(tensor); Value distance = taskStride(buffer))
+        generic.prefetch(buffer, distance);
     generic.skipPadding(schedule.maskedIn(sweep.loops));
     for (const Stage *stage : sweep.stages) {
       Value value = generic.evaluate(stage->source());

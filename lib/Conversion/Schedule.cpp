@@ -76,6 +76,7 @@ public:
       if (needsChunks)
         chooseChunks(sweep);
     }
+    choosePrefetches(heaviest);
   }
 
 private:
@@ -188,9 +189,7 @@ private:
     for (const Read &access : largest)
       if (DimAttr dim = contiguousDim(access))
         contiguous = unite(contiguous, dim);
-    bool readsTwice = llvm::count_if(schedule.sweeps, [&](const Sweep &sweep) {
-                        return isSameSet(sweep.stages.front()->space(), heaviest.space());
-                      }) > 1;
+    bool readsTwice = sweepsLike(heaviest).size() > 1;
     auto fitting = [&](int64_t size) {
       return static_cast<int64_t>(static_cast<double>(size) / work);
     };
@@ -257,8 +256,38 @@ private:
           break;
         }
       }
-      (target ? *target : schedule.sweeps.emplace_back()).stages.push_back(&stage);
+      if (!target) {
+        target = &schedule.sweeps.emplace_back();
+        target->loops = Dims(stage.space());
+      }
+      target->stages.push_back(&stage);
     }
+  }
+
+  SmallVector<Sweep *> sweepsLike(const Stage &stage) {
+    return llvm::filter_to_vector(llvm::make_pointer_range(schedule.sweeps), [&](Sweep *sweep) {
+      return isSameSet(sweep->loops, stage.space());
+    });
+  }
+
+  /// A task that works on its rows in the cache would leave the memory idle meanwhile.
+  void choosePrefetches(const Stage &heaviest) {
+    SmallVector<Sweep *> sweeps = sweepsLike(heaviest);
+    if (sweeps.size() < 2 || sweeps.front()->chunked || volume(heaviest.space()) > kCachedSize)
+      return;
+    auto costOf = [](const Sweep *sweep) {
+      size_t cost = 0;
+      for (const Stage *stage : sweep->stages)
+        cost += stage->cost;
+      return cost / (sweep->prefetched.size() + 1);
+    };
+    SetVector<Value> tensors;
+    for (const Read &access : largest)
+      if (access.gathered.empty() && isSameSet(dimsOf(access.tensor), heaviest.space()) &&
+          tensors.insert(access.tensor))
+        (*llvm::max_element(sweeps, [&](Sweep *a, Sweep *b) {
+          return costOf(a) < costOf(b);
+        }))->prefetched.push_back(access.tensor);
   }
 
   /// Whether a batch of one sequence may have too few tasks for all cores.

@@ -15,6 +15,8 @@ struct Sweep {
   /// positions.
   DimAttr chunked;
   int64_t chunkSize = 0;
+  /// Tensors whose part for the next task this sweep fetches while it computes.
+  SmallVector<Value> prefetched;
 };
 
 /// The order of a reduction follows from static sizes and the sequence's own lengths, so its result

@@ -69,7 +69,8 @@ void Lanes::hoist(Block &block) {
     return value.getParentBlock() != &block || (copies.contains(value) && isUniform(value));
   };
   for (Operation &op : block)
-    if (!hoisted.contains(&op) && !isa<memref::StoreOp>(op) && allInputs(&op, isKnown)) {
+    if (!hoisted.contains(&op) && !isa<memref::StoreOp, memref::PrefetchOp>(op) &&
+        allInputs(&op, isKnown)) {
       b.clone(op, copies);
       hoisted.insert(&op);
     }
@@ -90,6 +91,8 @@ void Lanes::emit(Operation *op) {
   } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
     emitStore(vectorOf(store.getValue()), copies.lookupOrDefault(store.getMemRef()),
               store.getIndices()[0]);
+  } else if (isa<memref::PrefetchOp>(op)) {
+    emitPrefetch(op);
   } else if (isa<scf::IfOp>(op)) {
     emitBranch(op);
   } else if (!emitAffine(op)) {
@@ -185,6 +188,23 @@ SmallVector<Value> Lanes::indexPerLane(Value index) {
   for (int64_t lane : llvm::seq(width))
     indices.push_back(vector::ExtractOp::create(b, lanes, lane));
   return indices;
+}
+
+/// One per cache line of a contiguous access, and none for any other.
+void Lanes::emitPrefetch(Operation *op) {
+  constexpr int64_t kLineBits = 512;
+  auto prefetch = cast<memref::PrefetchOp>(op);
+  Value stride =
+      prefetch.getIndices().size() == 1 ? strides.lookup(prefetch.getIndices()[0]) : Value();
+  if (!stride || !isOneInteger(stride))
+    return;
+  int64_t step =
+      std::max<int64_t>(kLineBits / prefetch.getMemRefType().getElementTypeBitWidth(), 1);
+  for (int64_t lane = 0; lane < width; lane += step) {
+    Value index = b.createOrFold<arith::AddIOp>(copies.lookup(prefetch.getIndices()[0]),
+                                                arith::ConstantIndexOp::create(b, lane));
+    b.clone(*op, copies)->setOperand(1, index);
+  }
 }
 
 Value Lanes::emitLoad(Value memory, Value index) {

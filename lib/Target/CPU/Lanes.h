@@ -42,6 +42,7 @@ private:
   bool emitAffine(Operation *op);
   void emitBranch(Operation *op);
   SmallVector<Value> emitRegion(Region &region, Value condition);
+  void emitPrefetch(Operation *op);
   Value emitLoad(Value memory, Value index);
   void emitStore(Value value, Value memory, Value index);
   SmallVector<Value> indexPerLane(Value index);

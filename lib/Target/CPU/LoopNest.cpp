@@ -88,12 +88,10 @@ bool isSupported(linalg::LinalgOp op) {
   }
   auto check = [](Operation *inner) {
     auto load = dyn_cast<memref::LoadOp>(inner);
-    bool isKnown =
-        load
-            ? isFlat(load.getMemRef())
-            : OpTrait::hasElementwiseMappableTraits(inner) ||
-                  isa<arith::ConstantOp, linalg::IndexOp, linalg::YieldOp, scf::IfOp, scf::YieldOp>(
-                      inner);
+    bool isKnown = load ? isFlat(load.getMemRef())
+                        : OpTrait::hasElementwiseMappableTraits(inner) ||
+                              isa<arith::ConstantOp, memref::PrefetchOp, linalg::IndexOp,
+                                  linalg::YieldOp, scf::IfOp, scf::YieldOp>(inner);
     return isKnown ? WalkResult::advance() : WalkResult::interrupt();
   };
   return op.getNumLoops() > 0 && !op.getBlock()->walk(check).wasInterrupted();
