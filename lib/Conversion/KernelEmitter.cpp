@@ -195,7 +195,7 @@ private:
     storage.splitAtLengths(
         b, box, subtract(schedule.cutIn(sweep.loops), schedule.cutIn(schedule.grid)),
         [&](const Box &valid) {
-          auto whole = [&] { emitLoops(sweep, valid, b.index(0)); };
+          auto whole = [&] { emitLoops(sweep, valid, b.index(0), sweep.prefetched); };
           if (!sweep.chunked)
             return whole();
           b.branch(b.isBelow(valid.at(sweep.chunked).size, b.index(2 * sweep.chunkSize)), whole,
@@ -217,9 +217,9 @@ private:
     return {};
   }
 
-  void emitLoops(const Sweep &sweep, const Box &box, Value chunk) {
+  void emitLoops(const Sweep &sweep, const Box &box, Value chunk, ArrayRef<Value> prefetched = {}) {
     GenericBuilder generic(b, storage, box, spansOf(sweep.loops, box));
-    for (Value tensor : sweep.prefetched)
+    for (Value tensor : prefetched)
       if (const Buffer &buffer = storage.tensors.at(tensor); Value distance = taskStride(buffer))
         generic.prefetch(buffer, distance);
     generic.skipPadding(schedule.maskedIn(sweep.loops));

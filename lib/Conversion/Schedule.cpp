@@ -17,6 +17,8 @@ namespace {
 constexpr int64_t kCachedSize = 65536, kRowPiece = 1024;
 /// The side of a tile that is read and written in different orders.
 constexpr int64_t kTransposeSide = 64;
+/// Guesses at dynamic sizes.
+constexpr int64_t kTypicalBucket = 8, kTypicalBatch = 16, kTypicalLength = 200;
 /// How much shorter than its estimate a dynamic dim may be before tasks get too small.
 constexpr int64_t kShortening = 16;
 constexpr int64_t kChunkSize = 16384, kChunkRows = 64, kEnoughTasks = 16;
@@ -101,7 +103,9 @@ private:
 
   /// A guess at the positions that a loop covers.
   int64_t estimate(DimAttr dim) const {
-    int64_t size = dim.getSize().value_or(storage.isMembers(dim) ? 8 : isBatch(dim) ? kLanes : 200);
+    int64_t size = dim.getSize().value_or(storage.isMembers(dim) ? kTypicalBucket
+                                          : isBatch(dim)         ? kTypicalBatch
+                                                                 : kTypicalLength);
     auto tile = schedule.tiles.find(dim);
     return std::max<int64_t>(tile == schedule.tiles.end() ? size : std::min(size, tile->second), 1);
   }
@@ -273,7 +277,7 @@ private:
   /// A task that works on its rows in the cache would leave the memory idle meanwhile.
   void choosePrefetches(const Stage &heaviest) {
     SmallVector<Sweep *> sweeps = sweepsLike(heaviest);
-    if (sweeps.size() < 2 || sweeps.front()->chunked || volume(heaviest.space()) > kCachedSize)
+    if (sweeps.size() < 2 || volume(heaviest.space()) > kCachedSize)
       return;
     auto costOf = [](const Sweep *sweep) {
       size_t cost = 0;
@@ -283,8 +287,8 @@ private:
     };
     SetVector<Value> tensors;
     for (const Read &access : largest)
-      if (access.gathered.empty() && isSameSet(dimsOf(access.tensor), heaviest.space()) &&
-          tensors.insert(access.tensor))
+      if (Value(access.tensor).getParentBlock() != kernel.getBody() && access.gathered.empty() &&
+          isSameSet(dimsOf(access.tensor), heaviest.space()) && tensors.insert(access.tensor))
         (*llvm::max_element(sweeps, [&](Sweep *a, Sweep *b) {
           return costOf(a) < costOf(b);
         }))->prefetched.push_back(access.tensor);
@@ -294,10 +298,10 @@ private:
   bool hasFewTasks() const {
     double tasks = 1;
     for (DimAttr dim : schedule.grid)
-      if (std::optional<int64_t> size = dim.getSize())
-        tasks *= static_cast<double>(llvm::divideCeil(*size, schedule.tiles.at(dim)));
-      else if (!isBatch(dim))
-        return false;
+      if (int64_t tile = llvm::is_contained(schedule.elastic, dim) ? 1 : schedule.tiles.at(dim);
+          !isBatch(dim))
+        tasks *=
+            static_cast<double>(llvm::divideCeil(dim.getSize().value_or(kTypicalLength), tile));
     return tasks < kEnoughTasks;
   }
 
@@ -305,9 +309,11 @@ private:
     DimsRef space = sweep.stages.front()->space();
     Dims free = llvm::filter_to_vector<6>(sweep.loops,
                                           [&](DimAttr dim) { return !becomesPoint(dim, space); });
+    // Where chunks are needed, the elastic tiles have shrunk to one position.
+    free = subtract(free, schedule.elastic);
     for (DimAttr dim : subtract(free, schedule.grid)) {
       auto size = static_cast<int64_t>(kChunkSize / volume(subtract(free, dim)));
-      size = std::max(size, dim.isStatic() && dim != free.back() ? 1 : kChunkRows);
+      size = std::max(size, dim.isStatic() && dim != sweep.loops.back() ? 1 : kChunkRows);
       if (!storage.isMembers(dim) && dim.getSize().value_or(kMaxLength) >= 2 * size) {
         sweep.chunked = dim;
         sweep.chunkSize = size;

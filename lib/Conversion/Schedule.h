@@ -19,8 +19,8 @@ struct Sweep {
   SmallVector<Value> prefetched;
 };
 
-/// The order of a reduction follows from static sizes and the sequence's own lengths, so its result
-/// does not depend on the batch or on the number of threads.
+/// The order of a reduction follows from sizes alone, so its result does not depend on the number
+/// of threads.
 struct Schedule {
   Schedule(KernelOp kernel, const Storage &storage, bool mayMask);
   Schedule(const Schedule &) = delete;

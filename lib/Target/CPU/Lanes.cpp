@@ -192,15 +192,16 @@ SmallVector<Value> Lanes::indexPerLane(Value index) {
 
 /// One per cache line of a contiguous access, and none for any other.
 void Lanes::emitPrefetch(Operation *op) {
-  constexpr int64_t kLineBits = 512;
+
   auto prefetch = cast<memref::PrefetchOp>(op);
   Value stride =
       prefetch.getIndices().size() == 1 ? strides.lookup(prefetch.getIndices()[0]) : Value();
   if (!stride || !isOneInteger(stride))
     return;
   int64_t step =
-      std::max<int64_t>(kLineBits / prefetch.getMemRefType().getElementTypeBitWidth(), 1);
-  for (int64_t lane = 0; lane < width; lane += step) {
+      std::max<int64_t>(8 * kLineBytes / prefetch.getMemRefType().getElementTypeBitWidth(), 1);
+  // The last vector of a row may reach into one more line.
+  for (int64_t lane = 0; lane < width + (mask ? step : 0); lane += step) {
     Value index = b.createOrFold<arith::AddIOp>(copies.lookup(prefetch.getIndices()[0]),
                                                 arith::ConstantIndexOp::create(b, lane));
     b.clone(*op, copies)->setOperand(1, index);
@@ -224,10 +225,24 @@ Value Lanes::emitLoad(Value memory, Value index) {
 
 void Lanes::emitStore(Value value, Value memory, Value index) {
   if (Value stride = strides.lookup(index); stride && isOneInteger(stride)) {
+    Value first = copies.lookup(index);
+    auto store = [&](bool bypassesCache) {
+      return [&, bypassesCache](OpBuilder &, Location) {
+        auto op = vector::StoreOp::create(b, value, memory, first);
+        if (bypassesCache) {
+          op.setNontemporal(true);
+          op.setAlignment(kLineBytes);
+        }
+        scf::YieldOp::create(b);
+      };
+    };
     if (mask)
-      vector::MaskedStoreOp::create(b, memory, copies.lookup(index), mask, value);
+      vector::MaskedStoreOp::create(b, memory, first, mask, value);
+    else if (isStreamed &&
+             width * getElementTypeOrSelf(value).getIntOrFloatBitWidth() >= 8 * kLineBytes)
+      scf::IfOp::create(b, isStreamed, store(true), store(false));
     else
-      vector::StoreOp::create(b, value, memory, copies.lookup(index));
+      vector::StoreOp::create(b, value, memory, first);
   } else if (mask) {
     Value zero = arith::ConstantIndexOp::create(b, 0);
     vector::ScatterOp::create(b, Type(), memory, zero, vectorOf(index), mask, value);

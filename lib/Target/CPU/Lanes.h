@@ -7,6 +7,8 @@
 namespace rf {
 using namespace mlir;
 
+constexpr int64_t kLineBytes = 64;
+
 /// Copies scalar ops so that they act on consecutive iterations. A value that is the same in all
 /// of them stays a scalar, and so does an index that grows by a fixed stride.
 class Lanes {
@@ -18,6 +20,11 @@ public:
   /// From now on there are `count` lanes, in which `index` counts up from `first`. With a
   /// `remaining` count, which must be positive, only that many are active.
   void spread(Value index, Value first, int64_t count, Value remaining = {});
+
+  /// Where `condition` holds, stores of whole cache lines bypass the cache. They must be aligned.
+  void streamIf(Value condition) { isStreamed = condition; }
+  /// The copy of a value that is the same in all lanes, or that of the first lane's index.
+  Value scalarOf(Value value) const { return copies.lookupOrDefault(value); }
 
   /// Copies the ops of `block` whose operands are known by now, which hoists them out of the loops
   /// that are still to come.
@@ -51,6 +58,7 @@ private:
   int64_t width = 1;
   /// Null if all lanes are active. At least one always is.
   Value mask;
+  Value isStreamed;
   IRMapping copies;
   DenseMap<Value, Value> strides;
   DenseSet<Operation *> hoisted;

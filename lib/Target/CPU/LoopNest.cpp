@@ -131,12 +131,13 @@ void collapse(ImplicitLocOpBuilder &b, linalg::LinalgOp op, SmallVectorImpl<Loop
   });
   while (loops.size() >= firstUnindexed + 2) {
     size_t outer = loops.size() - 2;
-    std::optional<int64_t> size = getConstantIntValue(loops.back().size);
+    OpFoldResult size = getAsOpFoldResult(loops.back().size);
     auto isSeamless = [&](const Address &address) {
-      std::optional<int64_t> step = getConstantIntValue(address.strides.back());
-      return step && isConstantIntValue(address.strides[outer], *step * size.value_or(0));
+      OpFoldResult step = address.strides.back();
+      return (isZeroInteger(step) || isOneInteger(step)) &&
+             isEqualConstantIntOrValue(address.strides[outer], isZeroInteger(step) ? step : size);
     };
-    if (!size || loops[outer].isReduction != loops.back().isReduction ||
+    if (loops[outer].isReduction != loops.back().isReduction ||
         !llvm::all_of(addresses, isSeamless))
       return;
     loops[outer].size = b.createOrFold<arith::MulIOp>(loops[outer].size, loops.back().size);
@@ -144,6 +145,17 @@ void collapse(ImplicitLocOpBuilder &b, linalg::LinalgOp op, SmallVectorImpl<Loop
     for (Address &address : addresses)
       address.strides.erase(address.strides.begin() + outer);
   }
+}
+
+bool isWriteOnly(Value memory) {
+  return llvm::all_of(memory.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isa<memref::ReinterpretCastOp, memref::CastOp>(user))
+      return isWriteOnly(user->getResult(0));
+    auto op = dyn_cast<linalg::LinalgOp>(user);
+    return op ? !op.payloadUsesValueFromOperand(&use)
+              : !hasEffect<MemoryEffects::Read>(user, use.get()) || isa<memref::PrefetchOp>(user);
+  });
 }
 
 void buildBlocks(LoopNest &nest, linalg::LinalgOp op, ArrayRef<Address> addresses) {
@@ -216,6 +228,10 @@ std::unique_ptr<LoopNest> LoopNest::from(ImplicitLocOpBuilder &b, linalg::Linalg
     return isZeroInteger(address.strides.back()) || isOneInteger(address.strides.back());
   });
   buildBlocks(*nest, op, addresses);
+  if (op.getNumDpsInits() == 1 && op.getNumReductionLoops() == 0 &&
+      isOneInteger(addresses.back().strides.back()) &&
+      isa<BlockArgument>(addresses.back().memory) && isWriteOnly(addresses.back().memory))
+    nest->finalStore = cast<memref::StoreOp>(nest->body.back());
   return nest;
 }
 

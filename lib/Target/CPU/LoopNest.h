@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace rf {
@@ -28,6 +29,8 @@ struct LoopNest {
   Block body;
   /// Adds partial results to memory. Its arguments are the indices, then one value per reduction.
   Block update;
+  /// The only store of `body`, if it is contiguous and the function never reads what it writes.
+  memref::StoreOp finalStore;
   /// Whether each operand is contiguous or constant along the last loop.
   bool isContiguous = true;
 };

@@ -23,6 +23,9 @@ using Values = SmallVector<Value>;
 
 /// Few enough for the prefetcher to follow each row.
 constexpr int64_t kRowsPerBlock = 8;
+/// In bytes: a tensor that does not stay in the cache, and a row whose two partial lines matter
+/// little.
+constexpr int64_t kStreamedTensor = int64_t{16} << 20, kStreamedRow = 2048;
 
 class NestEmitter {
 public:
@@ -72,6 +75,10 @@ private:
     return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, x, y);
   }
 
+  Value modulo(Value x, int64_t powerOfTwo) {
+    return b.createOrFold<arith::AndIOp>(x, index(powerOfTwo - 1));
+  }
+
   Values loop(Value begin, Value end, int64_t step, ValueRange carried,
               function_ref<Values(Value, ValueRange)> body) {
     if (isZeroInteger(isLess(begin, end)))
@@ -103,32 +110,80 @@ private:
     });
   }
 
-  /// Covers the last loop with wide vectors, narrow ones, and a masked one. `step` gets the lanes
-  /// and the accumulators, which are folded as the vectors get narrower.
-  Values sweep(const Lanes &outer, Values carried, function_ref<Values(Lanes &, ValueRange)> step) {
-    Value size = nest.loops[last].size, begin = index(0);
-    auto run = [&](Value at, int64_t width, Value remaining, ValueRange values) {
-      Lanes lanes = outer;
-      lanes.spread(nest.body.getArgument(last), at, width, remaining);
-      lanes.spread(nest.update.getArgument(last), at, width);
-      return step(lanes, values);
-    };
-    for (int64_t width : wide == narrow ? SmallVector{narrow} : SmallVector{wide, narrow}) {
-      Value end = b.createOrFold<arith::AndIOp>(size, index(-width));
-      carried = loop(begin, end, width, fold(carried, width),
-                     [&](Value at, ValueRange values) { return run(at, width, {}, values); });
-      begin = end;
-    }
-    Value remaining = b.createOrFold<arith::SubIOp>(size, begin);
-    if (isZeroInteger(remaining))
+  using Step = function_ref<Values(Lanes &, ValueRange)>;
+
+  Values run(Lanes lanes, Value at, int64_t width, Value remaining, ValueRange carried, Step step) {
+    lanes.spread(nest.body.getArgument(last), at, width, remaining);
+    lanes.spread(nest.update.getArgument(last), at, width);
+    return step(lanes, carried);
+  }
+
+  Values runMasked(const Lanes &outer, Value at, int64_t width, Value count, ValueRange carried,
+                   Step step) {
+    if (isZeroInteger(count))
       return carried;
     auto branch = scf::IfOp::create(
-        b, isLess(index(0), remaining),
+        b, isLess(index(0), count),
         [&](OpBuilder &, Location) {
-          scf::YieldOp::create(b, run(begin, narrow, remaining, carried));
+          scf::YieldOp::create(b, run(outer, at, width, count, carried, step));
         },
         [&](OpBuilder &, Location) { scf::YieldOp::create(b, carried); });
     return branch.getResults();
+  }
+
+  /// Covers the last loop from `begin` with wide vectors, narrow ones, and a masked one. `step`
+  /// gets the lanes and the accumulators, which are folded as the vectors get narrower.
+  Values sweep(const Lanes &outer, Value begin, Values carried, Step step) {
+    Value size = nest.loops[last].size;
+    for (int64_t width : wide == narrow ? SmallVector{narrow} : SmallVector{wide, narrow}) {
+      Value end = b.createOrFold<arith::SubIOp>(
+          size, modulo(b.createOrFold<arith::SubIOp>(size, begin), width));
+      carried = loop(begin, end, width, fold(carried, width), [&](Value at, ValueRange values) {
+        return run(outer, at, width, {}, values, step);
+      });
+      begin = end;
+    }
+    return runMasked(outer, begin, narrow, b.createOrFold<arith::SubIOp>(size, begin), carried,
+                     step);
+  }
+
+  /// A tensor too large for the cache is written past it, which saves reading each line first. That
+  /// takes whole lines, so this emits the part of a row before its first one, and gives its size.
+  Value startStream(Lanes &outer, Step step) {
+    Value memory = nest.finalStore.getMemRef(), size = nest.loops[last].size;
+    int64_t bytes =
+        llvm::divideCeilSigned(nest.finalStore.getMemRefType().getElementTypeBitWidth(), 8);
+    int64_t line = kLineBytes / bytes, known = getConstantIntValue(size).value_or(kStreamedRow);
+    if (wide < line || (known * bytes < kStreamedRow && known % line != 0))
+      return index(0);
+    Lanes first = outer;
+    setIndex(first, last, index(0));
+    first.hoist(nest.body);
+    Value start = arith::DivUIOp::create(
+        b, memref::ExtractAlignedPointerAsIndexOp::create(b, memory), index(bytes));
+    Value row = first.scalarOf(nest.finalStore.getIndices()[0]);
+    Value place = arith::AddIOp::create(b, start, row);
+    Value head = modulo(arith::SubIOp::create(b, index(0), place), line);
+
+    Value isWhole = isLess(arith::OrIOp::create(b, head, modulo(size, line)), index(1));
+    Value isStreamed = arith::AndIOp::create(
+        b, isLess(index(kStreamedTensor / bytes), memref::DimOp::create(b, memory, 0)),
+        arith::OrIOp::create(b, isWhole, isLess(index(kStreamedRow / bytes), size)));
+    head = arith::SelectOp::create(b, isStreamed, head, index(0));
+    // A miss on the partial line at the end would hold up the next row.
+    scf::IfOp::create(
+        b,
+        isLess(index(0),
+               arith::SelectOp::create(
+                   b, isStreamed, modulo(arith::AddIOp::create(b, place, size), line), index(0))),
+        [&](OpBuilder &, Location) {
+          memref::PrefetchOp::create(b, memory, Value(arith::AddIOp::create(b, row, size)),
+                                     /*isWrite=*/true, 3, /*isDataCache=*/true);
+          scf::YieldOp::create(b);
+        });
+    runMasked(outer, index(0), line, head, {}, step);
+    outer.streamIf(isStreamed);
+    return head;
   }
 
   /// Combines the halves of each accumulator until it has `width` lanes.
@@ -171,19 +226,20 @@ private:
   }
 
   void emitReducedRow(const Lanes &outer) {
-    Values totals = sweep(outer, startAccumulators(wide), [&](Lanes &lanes, ValueRange old) {
-      Values next = accumulate(lanes, old);
-      for (auto [value, before] : llvm::zip_equal(next, old))
-        value = lanes.blend(value, before);
-      return next;
-    });
+    Values totals =
+        sweep(outer, index(0), startAccumulators(wide), [&](Lanes &lanes, ValueRange old) {
+          Values next = accumulate(lanes, old);
+          for (auto [value, before] : llvm::zip_equal(next, old))
+            value = lanes.blend(value, before);
+          return next;
+        });
     update(outer, llvm::map_to_vector(fold(totals, 1), [&](Value total) -> Value {
              return vector::ExtractOp::create(b, total, 0);
            }));
   }
 
-  void emitRow(const Lanes &outer) {
-    sweep(outer, {}, [&](Lanes &lanes, ValueRange) {
+  void emitRow(Lanes outer) {
+    auto step = [&](Lanes &lanes, ValueRange) {
       if (!blocked) {
         lanes.emit(nest.body);
         return Values();
@@ -195,7 +251,9 @@ private:
                            return accumulate(inner, old);
                          }));
       return Values();
-    });
+    };
+    Value begin = nest.finalStore ? startStream(outer, step) : index(0);
+    sweep(outer, begin, {}, step);
   }
 
   ImplicitLocOpBuilder &b;
