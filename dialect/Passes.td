@@ -113,8 +113,9 @@ def CPUVectorize : Pass<"rf-cpu-vectorize", "::mlir::func::FuncOp"> {
   let summary = "Turn linalg ops into vector loops";
   let description = [{
     The last loop of each op is vectorized: several vectors at a time, then one,
-    then a masked rest. Reductions accumulate in registers. An op that cannot
-    gain from vectors becomes scalar loops.
+    then a masked rest. Reductions accumulate in registers, and tensors over
+    16 MiB are written past the cache. An op with a body or a layout that the
+    conversion from rf never makes becomes scalar loops.
   }];
   let options = [Option<"vectorBits", "vector-bits", "unsigned", "256", "Width of a register">];
   let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];

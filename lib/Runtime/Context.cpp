@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 namespace rf::runtime {
 
@@ -41,6 +42,7 @@ bool Context::enter() {
   if (setjmp(onError) != 0) // NOLINT(modernize-avoid-setjmp-longjmp)
     return false;
   program.entry();
+  std::atomic_thread_fence(std::memory_order_seq_cst); // See Job::work.
   return true;
 }
 

@@ -206,6 +206,20 @@ bool Frame::isValid(std::span<const size_t> axes, const Shape &position) const {
   return true;
 }
 
+/// A quick conversion for NumPy's default types; false if some integer does not fit.
+template <typename From, typename To>
+static bool narrow(const Array &source, const Array &target) {
+  Array plain = source.isPlain() ? source : source.copy();
+  const auto *from = static_cast<const From *>(plain.data);
+  auto *to = static_cast<To *>(target.data);
+  bool fits = true;
+  for (size_t i = 0, size = plain.size(); i < size; ++i) {
+    to[i] = static_cast<To>(from[i]);
+    fits &= std::is_floating_point_v<To> || to[i] == from[i];
+  }
+  return fits;
+}
+
 Array Frame::convert(const TensorSpec &spec, const Array &array) const {
   if (array.dtype == spec.dtype)
     return array.isPlain() ? array : array.copy();
@@ -214,6 +228,11 @@ Array Frame::convert(const TensorSpec &spec, const Array &array) const {
     throw Error("input '", spec.name, "' holds ", from.name, ", but should be ",
                 signature.describe(spec));
   Array result = Array::allocate(spec.dtype, array.shape);
+  std::pair types(array.dtype, spec.dtype);
+  if ((types == std::pair(DType::Float64, DType::Float32) &&
+       narrow<double, float>(array, result)) ||
+      (types == std::pair(DType::Int64, DType::Int32) && narrow<int64_t, int32_t>(array, result)))
+    return result;
   Shape position(array.shape.size());
   for (size_t i = 0, size = array.size(); i < size; ++i, advance(position, array.shape))
     if (long double value = array.get(position);

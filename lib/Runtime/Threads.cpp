@@ -64,6 +64,8 @@ public:
                     loop.scratch + thread * loop.scratchStride);
       }
     }
+    // Large results are written past the cache, and only a full fence orders such stores.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
   }
 
 private:
