@@ -87,12 +87,14 @@ private:
            (dim.getKind() == DimKind::Batch || boundsAnother(dim, order));
   }
 
+  bool hasBuckets() const {
+    return llvm::any_of(order, [&](DimAttr dim) { return storage.isMembers(dim); });
+  }
+
   DimAttr findInnermostBatch() const {
     DimAttr dim = largest.empty() ? DimAttr() : contiguousDim(largest.front());
-    auto hasBuckets = [&](DimAttr other) { return storage.isMembers(other); };
-    return dim && !dim.isRagged() && boundsAnother(dim, order) && llvm::none_of(order, hasBuckets)
-               ? dim
-               : DimAttr();
+
+    return dim && !dim.isRagged() && boundsAnother(dim, order) && !hasBuckets() ? dim : DimAttr();
   }
 
   /// Whether the loops over `space` take one position of `dim` at a time, to look up lengths.
@@ -277,7 +279,7 @@ private:
   /// A task that works on its rows in the cache would leave the memory idle meanwhile.
   void choosePrefetches(const Stage &heaviest) {
     SmallVector<Sweep *> sweeps = sweepsLike(heaviest);
-    if (sweeps.size() < 2 || volume(heaviest.space()) > kCachedSize)
+    if (sweeps.size() < 2 || hasBuckets() || volume(heaviest.space()) > kCachedSize)
       return;
     auto costOf = [](const Sweep *sweep) {
       size_t cost = 0;
