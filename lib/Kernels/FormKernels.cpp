@@ -1,6 +1,6 @@
 #include "KernelGraph.h"
 #include "StoredValues.h"
-#include "rf/IR/Signature.h"
+#include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -70,11 +70,8 @@ void buildKernel(OpBuilder &b, const Unit &unit, std::unique_ptr<Block> body) {
   kernel.getRegion().push_back(body.release());
 }
 
-struct FormKernels final : impl::FormKernelsBase<FormKernels> {
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!isProgram(function))
-      return;
+struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
+  void runOnProgram(func::FuncOp function) override {
     Block &block = function.front();
     for (Operation &op : block.without_terminator())
       if (!isInlined(&op) && !isa<ReduceOp, StaticDimOp, BindDimOp, BucketizeOp, AssertOp>(op)) {

@@ -1,4 +1,4 @@
-#include "rf/IR/Signature.h"
+#include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
 
 namespace rf {
@@ -31,15 +31,16 @@ DenseMap<Value, Operation *> findLastUses(Block &block) {
 class Slots {
 public:
   int64_t take(Value value) {
-    auto *best = llvm::find_if(llvm::reverse(unused), [&](int64_t slot) {
-                   return isTensor(value) && isTensor(holders[slot]) &&
-                          isSameSet(dimsOf(holders[slot]), dimsOf(value));
-                 }).base();
     if (unused.empty()) {
       holders.push_back(value);
-      return static_cast<int64_t>(holders.size()) - 1;
+      return std::ssize(holders) - 1;
     }
-    best = std::prev(best == unused.begin() ? unused.end() : best);
+    auto *best = llvm::find_if(unused, [&](int64_t slot) {
+      return isTensor(value) && isTensor(holders[slot]) &&
+             isSameSet(dimsOf(holders[slot]), dimsOf(value));
+    });
+    if (best == unused.end())
+      best = &unused.back();
     int64_t slot = *best;
     unused.erase(best);
     holders[slot] = value;
@@ -53,13 +54,11 @@ private:
   SmallVector<int64_t> unused;
 };
 
-struct PlanMemory final : impl::PlanMemoryBase<PlanMemory> {
-  using Base::Base;
+struct PlanMemory final : ProgramPass<impl::PlanMemoryBase<PlanMemory>> {
+  using ProgramPass::ProgramPass;
 
-  void runOnOperation() override {
-    if (!isProgram(getOperation()))
-      return;
-    Block &block = getOperation().front();
+  void runOnProgram(func::FuncOp function) override {
+    Block &block = function.front();
     DenseMap<Value, Operation *> lastUses = findLastUses(block);
     DenseMap<Operation *, SmallVector<int64_t>> releases;
     Slots slots;

@@ -227,6 +227,11 @@ std::unique_ptr<LoopNest> LoopNest::from(ImplicitLocOpBuilder &b, linalg::Linalg
   nest->isContiguous = llvm::all_of(addresses, [](const Address &address) {
     return isZeroInteger(address.strides.back()) || isOneInteger(address.strides.back());
   });
+  for (auto [level, loop] : llvm::enumerate(nest->loops))
+    for (const Address &address : addresses)
+      loop.hasAdjacentRows |=
+          isOneInteger(address.strides.back()) &&
+          isEqualConstantIntOrValue(address.strides[level], nest->loops.back().size);
   buildBlocks(*nest, op, addresses);
   if (op.getNumDpsInits() == 1 && op.getNumReductionLoops() == 0 &&
       isOneInteger(addresses.back().strides.back()) &&

@@ -16,6 +16,8 @@ struct LoopNest {
   struct Loop {
     Value size;
     bool isReduction;
+    /// Whether some operand's rows along the last loop follow each other in memory along this one.
+    bool hasAdjacentRows = false;
   };
   struct Reduction {
     /// What one iteration adds; a value of `body` or from outside.

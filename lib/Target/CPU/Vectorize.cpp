@@ -21,8 +21,9 @@ namespace rf {
 namespace {
 using Values = SmallVector<Value>;
 
-/// Few enough for the prefetcher to follow each row.
-constexpr int64_t kRowsPerBlock = 8;
+/// Adjacent rows of kLongRow elements or more go one by one, since the hardware prefetches a block
+/// of them at half the speed.
+constexpr int64_t kRowsPerBlock = 8, kLongRow = 256;
 /// In bytes: a tensor that does not stay in the cache, and a row whose two partial lines matter
 /// little.
 constexpr int64_t kStreamedTensor = int64_t{16} << 20, kStreamedRow = 2048;
@@ -79,14 +80,14 @@ private:
     return b.createOrFold<arith::AndIOp>(x, index(powerOfTwo - 1));
   }
 
-  Values loop(Value begin, Value end, int64_t step, ValueRange carried,
+  Values loop(Value begin, Value end, Value step, ValueRange carried,
               function_ref<Values(Value, ValueRange)> body) {
     if (isZeroInteger(isLess(begin, end)))
       return carried;
     auto build = [&](OpBuilder &, Location, Value at, ValueRange values) {
       scf::YieldOp::create(b, body(at, values));
     };
-    return scf::ForOp::create(b, begin, end, index(step), carried, build).getResults();
+    return scf::ForOp::create(b, begin, end, step, carried, build).getResults();
   }
 
   void setIndex(Lanes &lanes, size_t level, Value at) {
@@ -99,12 +100,18 @@ private:
     if (level == last)
       return nest.loops[last].isReduction ? emitReducedRow(lanes) : emitRow(lanes);
     Value size = nest.loops[level].size;
-    loop(index(0), size, level == blocked ? kRowsPerBlock : 1, {}, [&](Value at, ValueRange) {
-      if (level == blocked)
-        rows = {at, arith::MinSIOp::create(b, arith::AddIOp::create(b, at, index(kRowsPerBlock)),
-                                           size)};
-      else
+    Value step = index(1);
+    if (level == blocked) {
+      Value isLong = isLess(index(kLongRow - 1), nest.loops[last].size);
+      step = nest.loops[level].hasAdjacentRows
+                 ? b.createOrFold<arith::SelectOp>(isLong, step, index(kRowsPerBlock))
+                 : index(kRowsPerBlock);
+    }
+    loop(index(0), size, step, {}, [&](Value at, ValueRange) {
+      if (isOneInteger(step))
         setIndex(lanes, level, at);
+      else
+        rows = {at, arith::MinSIOp::create(b, arith::AddIOp::create(b, at, step), size)};
       emitFrom(level + 1, lanes);
       return Values();
     });
@@ -138,9 +145,10 @@ private:
     for (int64_t width : wide == narrow ? SmallVector{narrow} : SmallVector{wide, narrow}) {
       Value end = b.createOrFold<arith::SubIOp>(
           size, modulo(b.createOrFold<arith::SubIOp>(size, begin), width));
-      carried = loop(begin, end, width, fold(carried, width), [&](Value at, ValueRange values) {
-        return run(outer, at, width, {}, values, step);
-      });
+      carried =
+          loop(begin, end, index(width), fold(carried, width), [&](Value at, ValueRange values) {
+            return run(outer, at, width, {}, values, step);
+          });
       begin = end;
     }
     return runMasked(outer, begin, narrow, b.createOrFold<arith::SubIOp>(size, begin), carried,
@@ -210,11 +218,15 @@ private:
     });
   }
 
+  /// Without accumulators, gives the terms.
   Values accumulate(Lanes &lanes, ValueRange accumulators) {
     lanes.emit(nest.body);
     Values next;
-    for (auto [old, reduction] : llvm::zip_equal(accumulators, nest.reductions))
-      next.push_back(combine(b, reduction.kind, old, lanes.vectorOf(reduction.term)));
+    for (auto [i, reduction] : llvm::enumerate(nest.reductions)) {
+      Value term = lanes.vectorOf(reduction.term);
+      next.push_back(accumulators.empty() ? term
+                                          : combine(b, reduction.kind, accumulators[i], term));
+    }
     return next;
   }
 
@@ -244,12 +256,14 @@ private:
         lanes.emit(nest.body);
         return Values();
       }
-      update(lanes, loop(rows.first, rows.second, 1, startAccumulators(lanes.getWidth()),
-                         [&](Value row, ValueRange old) {
-                           Lanes inner = lanes;
-                           setIndex(inner, blocked.value_or(0), row);
-                           return accumulate(inner, old);
-                         }));
+      Values start = startAccumulators(lanes.getWidth());
+      auto addRow = [&](Value row, ValueRange old) {
+        Lanes inner = lanes;
+        setIndex(inner, blocked.value_or(0), row);
+        return accumulate(inner, old);
+      };
+      update(lanes, rows.first ? loop(rows.first, rows.second, index(1), start, addRow)
+                               : accumulate(lanes, {}));
       return Values();
     };
     Value begin = nest.finalStore ? startStream(outer, step) : index(0);
@@ -260,7 +274,8 @@ private:
   LoopNest &nest;
   size_t last;
   int64_t narrow = 1, wide = 1;
-  /// The outer reduction loop that runs in blocks, and the rows of the current one.
+  /// The outer reduction loop that runs in blocks, and the rows of the current one, which are null
+  /// if it has just one.
   std::optional<size_t> blocked;
   std::pair<Value, Value> rows;
 };

@@ -1,0 +1,50 @@
+"""Sizes and layouts that reach each way in which kernels are tiled, chunked and stored."""
+
+import itertools
+
+import pytest
+import returnn.frontend as rf
+import torch
+from returnn.tensor import Dim
+
+from harness import Batch
+
+
+def ragged(lengths, features):
+    batch = Batch(len(lengths))
+    dims = {"B": batch.batch, "T": batch.dynamic("time", lengths), "F": Dim(features, name="f")}
+    return batch, dims
+
+
+@pytest.mark.parametrize("layout", ["".join(axes) for axes in itertools.permutations("BTF")])
+@pytest.mark.parametrize(
+    ("lengths", "features"),
+    [([40_003], 3), ([700, 0, 1, 333, 699], 261), ([*range(37)], 1100), ([9, 3], 40_001)],
+    ids=["one_long", "mixed", "many_short", "wide"],
+)
+def test_every_axis_in_every_layout(layout, lengths, features):
+    batch, dims = ragged(lengths, features)
+    batch.add("x", [dims[axis] for axis in layout])
+
+    def function(x):
+        return [
+            rf.log_softmax(x, axis=dims["T"]),
+            rf.softmax(x, axis=dims["F"]).copy_transpose(list(dims.values())),
+            rf.reduce_sum(rf.abs(x), axis=dims["T"]),
+            rf.reduce_mean(rf.square(x), axis=x.dims),
+            rf.reduce_argmax(x, axis=dims["F"]),
+        ]
+
+    results = batch.check(function, "cpu")
+    for key, value in batch.run(function, "cpu", threads=7).items():
+        assert torch.equal(value, results[key]), key
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize(("layout", "features"), [("BTF", 96), ("BTF", 2051), ("BFT", 77)])
+def test_results_larger_than_the_cache(layout, features, dtype):
+    longest = 17 * 2**20 // (getattr(torch, dtype).itemsize * 3 * features) | 1
+    batch, dims = ragged([longest // 2, longest, 5], features)
+    batch.add("x", [dims[axis] for axis in layout], dtype=dtype)
+    batch.add("y", [dims["F"]], dtype=dtype)
+    batch.check(lambda x, y: x * y, "cpu")
