@@ -199,6 +199,19 @@ def test_a_dim_gets_its_lengths_after_its_first_use(target):
     assert_close(batch.run(function, target)["output"].sum(1), [6, 1, 2, 4])
 
 
+def test_naming_a_derived_dim_prints_nothing(target, capsys):
+    batch, time = sequences()
+    named = Dim(None, name="named")
+
+    def function(x):
+        ones = rf.ones([batch.batch, time + 1])
+        (time + 1).declare_same_as(named)
+        return [ones, named.get_size_tensor()]
+
+    assert_close(batch.run(function, target)["1"], [6, 1, 2, 4])
+    assert capsys.readouterr().out == ""
+
+
 def test_templates_as_in_a_config(target):
     time = Dim(None, name="time", kind=Dim.Types.Spatial)
     extern_data = TensorDict(

@@ -43,6 +43,14 @@ def test_modules_with_parameters(target):
     batch.check(function, target, model=model)
 
 
+def test_a_parameter_with_the_name_of_an_input(target):
+    batch, model = Batch(2), rf.Module()
+    batch.add("prior", [batch.batch])
+    model.prior = rf.Parameter([])
+    model.prior.initial = 3.0
+    batch.check(lambda prior: prior * model.prior, target, model=model)
+
+
 def test_the_weights_are_those_of_the_compilation(target):
     batch, _, model, function = embedding_model()
     run, expected = batch.compile(function, target, model=model), batch.eager(function)

@@ -54,13 +54,15 @@ def clone(function: FunctionType) -> Callable[..., Any]:
 @contextmanager
 def traced_model(recorder: Recorder, model: Module) -> Iterator[None]:
     """Turns the parameters into weights, and undoes what a module stores on itself."""
+    inputs = {value.name for value in recorder.graph.inputs}
     with ExitStack() as stack:
         for module in model.modules():
             stack.callback(vars(module).update, dict(vars(module)))
             stack.callback(vars(module).clear)
         for name, parameter in list(model.named_parameters()):
             if parameter.raw_tensor is not None and all(d.is_static() for d in parameter.dims):
-                raw = recorder.weight(name, parameter.raw_tensor, parameter.dims, parameter.dtype)
+                key = f"parameter:{name}" if name in inputs else name
+                raw = recorder.weight(key, parameter.raw_tensor, parameter.dims, parameter.dtype)
                 stack.enter_context(replaced(parameter, "_raw_tensor", raw))
         yield
 
@@ -140,7 +142,13 @@ class _DimStates:
         if not self.is_constructed(dim) or not self.recorder.define(Axis(dim)):
             return
         sizes = self.slots["dyn_size_ext"].__get__(dim)
-        if sizes is None or sizes.raw_tensor is None:
+        if sizes is not None and sizes.raw_tensor is not None:
+            return
+        base = dim.get_same_base()
+        if base is not dim and base.dyn_size is not None:
+            # `declare_same_as` prints a warning unless both dims hold one raw tensor.
+            dim.dyn_size_ext = base.dyn_size_ext.copy()
+        else:
             dtype = Tensor.size_dtype if sizes is None else sizes.dtype
             name = f"{dim.name}:size" if sizes is None else sizes.name
             dim.dyn_size_ext = self.recorder.tensor(name, self.recorder.sizes(dim, dtype))
