@@ -228,6 +228,20 @@ def test_templates_as_in_a_config(target):
     assert time.dyn_size_ext is None
 
 
+def test_training_targets_are_no_inputs(target):
+    labels = [batch_dim, Dim(None, name="labels")]
+    classes = Tensor("classes", labels, "int32", available_for_inference=False)
+    extern_data = TensorDict([classes, Tensor("data", [batch_dim], "float32")])
+
+    def forward_step(*, model, extern_data):
+        assert list(extern_data.data) == ["data"]
+        rf.get_run_ctx().mark_as_default_output(-extern_data["data"])
+
+    run = rf_mlir.compile(forward_step, extern_data=extern_data, target=target)
+    assert_close(run({"data": [1.0, 3.0]})["output"], [-1, -3])
+    assert list(extern_data.data) == ["classes", "data"]
+
+
 def test_sizes_left_by_an_eager_run_are_not_used(target):
     batch, time = sequences()
     longer = time + 2

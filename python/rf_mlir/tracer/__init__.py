@@ -33,6 +33,9 @@ def trace(
         raise TypeError(f"model must be an rf.Module, not {type(model).__name__}")
     if not isinstance(extern_data, TensorDict):
         raise TypeError(f"extern_data must be a TensorDict, not {type(extern_data).__name__}")
+    # RETURNN gives a forward step no training targets either.
+    templates, extern_data = extern_data.data, TensorDict()
+    extern_data.data = {key: t for key, t in templates.items() if t.available_for_inference}
     with _lock, ExitStack() as stack:
         if Recorder.active:
             raise CompileError("a traced function cannot start another trace")
