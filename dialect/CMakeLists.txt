@@ -20,7 +20,9 @@ mlir_tablegen(TransformsPasses.h.inc -gen-pass-decls -name Transforms -DRF_TRANS
 mlir_tablegen(KernelsPasses.h.inc -gen-pass-decls -name Kernels -DRF_KERNELS)
 mlir_tablegen(ConversionPasses.h.inc -gen-pass-decls -name Conversion -DRF_CONVERSION)
 mlir_tablegen(CPUPasses.h.inc -gen-pass-decls -name CPU -DRF_CPU)
-mlir_tablegen(passes.md -gen-pass-doc -DRF_TRANSFORMS -DRF_KERNELS -DRF_CONVERSION -DRF_CPU)
+mlir_tablegen(NVIDIAPasses.h.inc -gen-pass-decls -name NVIDIA -DRF_NVIDIA)
+mlir_tablegen(passes.md -gen-pass-doc -DRF_TRANSFORMS -DRF_KERNELS -DRF_CONVERSION -DRF_CPU
+              -DRF_NVIDIA)
 add_public_tablegen_target(RFGenerated)
 
 # The references as `./dev docs` puts them into docs/: with a title, and without the lines that

@@ -79,6 +79,10 @@ def FormKernels : RF_FunctionPass<"rf-form-kernels"> {
     share a kernel, so a softmax or a normalization reads its input from memory
     once.
   }];
+  let options = [
+    Option<"costToShare", "cost-to-share", "unsigned", "8",
+           "From how many instructions on a value with several readers is stored">
+  ];
 }
 
 def PlanMemory : RF_FunctionPass<"rf-plan-memory"> {
@@ -101,6 +105,9 @@ def ConvertRFToLinalg : Pass<"convert-rf-to-linalg", "::mlir::ModuleOp"> {
     each sequence's length. The attribute `rf.signature` describes the inputs
     and outputs to the runtime.
   }];
+  let options = [
+    Option<"forGPU", "for-gpu", "bool", "false", "Choose tasks for the thread blocks of a GPU">
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
@@ -143,5 +150,35 @@ def CPULowerToLLVM : Pass<"rf-cpu-lower-to-llvm", "::mlir::ModuleOp"> {
   }];
   let options = [Option<"cpu", "cpu", "std::string", "\"native\"", "Processor to record">];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+}
+#endif
+
+#ifdef RF_NVIDIA
+def CUDAMapToThreads : Pass<"rf-cuda-map-to-threads", "::mlir::ModuleOp"> {
+  let summary = "Turn parallel loops into GPU kernels and their launches";
+  let description = [{
+    Each outermost `scf.forall` becomes a `gpu.func` in which a thread block
+    runs a task, and a call of the runtime's `rf_launch`. All threads follow the
+    task's control flow and share the iterations of each linalg op, 16 bytes at
+    a time. Reductions end in warp shuffles, and across warps in shared memory.
+
+    A task with parallel loops of its own may get a team of blocks, which share
+    those loops and meet at a barrier in global memory.
+  }];
+  let dependentDialects = [
+    "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+def CUDALowerToNVVM : Pass<"rf-cuda-lower-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Lower GPU kernels to NVVM, and the host to the LLVM dialect";
+  let description = [{
+    Math functions that no instruction computes become calls of libdevice.
+  }];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::vector::VectorDialect"
+  ];
 }
 #endif

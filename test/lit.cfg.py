@@ -17,6 +17,13 @@ config.test_exec_root = f"{config.rf_build_dir}/test"
 config.environment["PATH"] = os.pathsep.join(
     [f"{config.rf_build_dir}/bin", config.llvm_tools_dir, os.environ["PATH"]]
 )
+toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+if (toolkit / "bin" / "ptxas").exists():
+    config.available_features.add("cuda-toolkit")
+    config.environment["CUDA_HOME"] = str(toolkit)
+    config.environment["PATH"] += f"{os.pathsep}{toolkit}/bin"
+else:
+    lit_config.note(f"{toolkit} has no CUDA toolkit, so no test assembles PTX")
 config.environment["PYTHONPATH"] = str(tests / "support")
 config.environment["OPENBLAS_NUM_THREADS"] = "1"
 

@@ -8,10 +8,6 @@
 using namespace llvm;
 using rf::Artifact;
 
-namespace {
-enum class Target : uint8_t { CPU };
-} // namespace
-
 int main(int argc, char **argv) {
   InitLLVM llvm(argc, argv);
   cl::OptionCategory category("Options");
@@ -24,9 +20,15 @@ int main(int argc, char **argv) {
           clEnumValN(Artifact::Executable, "exe", "An executable (default)"),
           clEnumValN(Artifact::SharedLibrary, "shared", "A library with the API of rf_model.h"),
           clEnumValN(Artifact::Object, "object", "An object file for librf_runtime.a"),
-          clEnumValN(Artifact::LLVM, "llvm", "Optimized LLVM IR")));
-  cl::opt<Target> target("target", cl::desc("The kind of device"), cl::cat(category),
-                         cl::values(clEnumValN(Target::CPU, "cpu", "The CPU (default)")));
+          clEnumValN(Artifact::LLVM, "llvm", "Optimized LLVM IR"),
+          clEnumValN(Artifact::PTX, "ptx", "The kernels for a GPU")));
+  cl::opt<rf::Target> target("target", cl::desc("The kind of device"), cl::cat(category),
+                             cl::values(clEnumValN(rf::Target::CPU, "cpu", "The CPU (default)"),
+                                        clEnumValN(rf::Target::CUDA, "cuda", "An NVIDIA GPU"),
+                                        clEnumValN(rf::Target::CUDAEmulator, "cuda-emulator",
+                                                   "The GPU's kernels on the CPU, for tests")));
+  cl::opt<std::string> architecture(
+      "arch", cl::desc("The GPU: sm_80 (default), sm_86, sm_89 or sm_90"), cl::cat(category));
   cl::opt<std::string> cpu(
       "cpu", cl::desc("native (default), avx512, avx2, aarch64, or LLVM's name of a processor"),
       cl::cat(category));
@@ -38,6 +40,7 @@ int main(int argc, char **argv) {
 
   rf::SourceFile source(input);
   bool isDone = source.getModule() &&
-                succeeded(rf::compileToFile(source.getModule(), {entry, cpu}, artifact, output));
+                succeeded(rf::compileToFile(source.getModule(), {entry, cpu, target, architecture},
+                                            artifact, output));
   return isDone ? 0 : 1;
 }

@@ -1,7 +1,8 @@
-#include "CodeBuilder.h"
+#include "rf/Conversion/CodeBuilder.h"
 
 #include "rf/Conversion/Passes.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -15,6 +16,48 @@ Value CodeBuilder::count(ValueRange sizes) {
                   ? size
                   : mul(min(product, ceilDiv(index(kTooMany), max(size, index(1)))), size);
   return product;
+}
+
+Value CodeBuilder::log2Ceil(Value a) {
+  Value below = createOrFold<arith::IndexCastOp>(getI64Type(), sub(max(a, index(1)), index(1)));
+  Value zeros = createOrFold<math::CountLeadingZerosOp>(below);
+  return sub(index(64), createOrFold<arith::IndexCastOp>(getIndexType(), zeros));
+}
+
+SmallVector<Value> CodeBuilder::delinearize(Value flat, ArrayRef<Value> counts) {
+  SmallVector<Value> positions(counts.size());
+  for (size_t axis = counts.size(); axis-- > 0;) {
+    Value outer = axis > 0 ? div(flat, counts[axis]) : index(0);
+    positions[axis] = sub(flat, mul(outer, counts[axis]));
+    flat = outer;
+  }
+  return positions;
+}
+
+CodeBuilder::Values CodeBuilder::loop(Value begin, Value end, Value step, ValueRange carried,
+                                      function_ref<Values(Value, ValueRange)> body) {
+  if (isEqualConstantIntOrValue(begin, end))
+    return carried;
+  auto build = [&](OpBuilder &, Location, Value at, ValueRange values) {
+    scf::YieldOp::create(*this, body(at, values));
+  };
+  return scf::ForOp::create(*this, begin, end, step, carried, build).getResults();
+}
+
+CodeBuilder::Values CodeBuilder::choose(Value condition, function_ref<Values()> onTrue,
+                                        ValueRange otherwise) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition))
+    return *known != 0 ? onTrue() : Values(otherwise);
+  auto op = scf::IfOp::create(
+      *this, condition, [&](OpBuilder &, Location) { scf::YieldOp::create(*this, onTrue()); },
+      [&](OpBuilder &, Location) { scf::YieldOp::create(*this, otherwise); });
+  return op.getResults();
+}
+
+void CodeBuilder::spread(Value count, function_ref<void(Value)> body) {
+  Value zero = index(0);
+  scf::ParallelOp::create(*this, zero, count, index(1),
+                          [&](OpBuilder &, Location, ValueRange at) { body(at[0]); });
 }
 
 void CodeBuilder::loop(Value begin, Value end, function_ref<void(Value)> body) {
@@ -54,6 +97,7 @@ void CodeBuilder::parallel(ArrayRef<Value> counts, Value work,
 }
 
 ValueRange CodeBuilder::callRuntime(StringRef name, TypeRange results, ValueRange arguments) {
+  auto module = getBlock()->getParent()->getParentOfType<ModuleOp>();
   auto callee = module.lookupSymbol<func::FuncOp>(name);
   if (!callee) {
     InsertionGuard guard(*this);

@@ -6,6 +6,7 @@
 #include "rf/Conversion/Passes.h"
 #include "rf/IR/DTypes.h"
 #include "rf/IR/Signature.h"
+#include "rf/Runtime/ABI.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -22,10 +23,10 @@ namespace {
 /// The functions that it calls are those of rf/Runtime/ABI.h.
 class HostEmitter {
 public:
-  HostEmitter(func::FuncOp program, SymbolTable &symbols)
+  HostEmitter(func::FuncOp program, SymbolTable &symbols, bool isForGPU)
       : program(program), symbols(symbols), signature(program),
         b(program.getLoc(), program.getContext()) {
-    b.module = cast<ModuleOp>(symbols.getOp());
+    storage.isOnGPU = isForGPU;
   }
 
   void replaceProgram() {
@@ -59,6 +60,10 @@ private:
     return b.callRuntime(name, type, arguments).front();
   }
 
+  Value addressOf(Value memory) {
+    return memref::ExtractAlignedPointerAsIndexOp::create(b, memory);
+  }
+
   Value elementSize(Type element) {
     return b.index(storageType(element).getIntOrFloatBitWidth() / 8);
   }
@@ -68,6 +73,14 @@ private:
     Value size = b.div(memref::DimOp::create(b, bytes, 0), elementSize(element));
     Value memory = memref::ViewOp::create(b, type, bytes, b.index(0), size);
     return Buffer::dense(b, memory, element, dims, widths);
+  }
+
+  /// Moves a buffer to the GPU or from it, with `rf_upload` or `rf_download`.
+  void transfer(StringRef function, Buffer &buffer) {
+    Value size = b.createOrFold<memref::DimOp>(buffer.memory, 0);
+    Value bytes = callForBytes(
+        function, {addressOf(buffer.memory), b.mul(size, elementSize(buffer.element))});
+    buffer.memory = viewAs(bytes, buffer.element, {}, {}).memory;
   }
 
   Buffer workspace(int64_t slot, Type element, DimsRef dims, ValueRange widths) {
@@ -114,6 +127,8 @@ private:
         memref::GetGlobalOp::create(b, type, symbols.insert(global, host->getIterator()));
     storage.tensors[op] =
         Buffer::dense(b, memory, element, dimsOf(op), storage.extents(b, dimsOf(op)));
+    if (storage.isOnGPU)
+      transfer("rf_upload", storage.tensors[op]);
   }
 
   /// Calls a new function with the code that `emitBody` builds.
@@ -196,9 +211,16 @@ private:
       buffer.rowStarts = std::make_shared<Buffer>(members.starts);
       storage.tensors[positions] = buffer;
     }
-    outline("bucketize", [&] { emitBucketize(b, storage, op); });
-    if (needsExtent(dim))
-      storage.dims[dim].extent = emitExtent(b, storage, dim);
+    outline("bucketize",
+            [&] { (storage.isOnGPU ? emitBucketSort : emitBucketize)(b, storage, op); });
+    if (!needsExtent(dim))
+      return;
+    Storage onHost;
+    onHost.dims = storage.dims;
+    for (DimAttr ragged : raggedIn(unite(dim.getPer(), dim)))
+      if (storage.isOnGPU)
+        transfer("rf_download", onHost.dims[ragged].lengths);
+    storage.dims[dim].extent = emitExtent(b, onHost, dim);
   }
 
   void emit(BindDimOp op) {
@@ -209,17 +231,11 @@ private:
   }
 
   void emit(AssertOp op) {
-    auto load = [&](Value tensor) { return storage.tensors.at(tensor).load(b, nullptr); };
-    Value holds = fromStorage(b, load(op.getCondition()), b.getI1Type());
-    b.branch(
-        holds, [] {},
-        [&] {
-          SmallVector<Value> arguments{number(assertions), b.index(0), b.index(0)};
-          for (auto [i, value] : llvm::enumerate(op.getValues()))
-            arguments[i + 1] = toIndex(b, load(value), b.getI64Type());
-          b.callRuntime("rf_fail", {}, arguments);
-        });
-    ++assertions;
+    SmallVector<Value> arguments{number(assertions++)};
+    for (Value tensor : op->getOperands())
+      arguments.push_back(addressOf(storage.tensors.at(tensor).memory));
+    arguments.resize(4, b.index(0));
+    b.callRuntime("rf_check", {}, arguments);
   }
 
   func::FuncOp program, host;
@@ -231,14 +247,24 @@ private:
 };
 
 struct ConvertRFToLinalg final : impl::ConvertRFToLinalgBase<ConvertRFToLinalg> {
+  using Base::Base;
+
   void runOnOperation() override {
     auto programs = llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), isProgram);
     for (func::FuncOp program : programs)
       if (failed(verifyPlanned(program)))
         return signalPassFailure();
+    for (auto symbol : getOperation().getOps<SymbolOpInterface>())
+      if (!programs.empty() && symbol.getName().starts_with("rf_") &&
+          symbol.getName() != runtime::kEntrySymbol) {
+        symbol.emitError("names that start with 'rf_' are reserved for the runtime");
+        return signalPassFailure();
+      }
     SymbolTable symbols(getOperation());
     for (func::FuncOp program : programs)
-      HostEmitter(program, symbols).replaceProgram();
+      HostEmitter(program, symbols, forGPU).replaceProgram();
+    if (forGPU && !programs.empty())
+      getOperation()->setAttr(kForGPUAttr, UnitAttr::get(&getContext()));
   }
 };
 } // namespace

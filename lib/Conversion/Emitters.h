@@ -12,6 +12,9 @@ void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Valu
 /// positions.
 void emitBucketize(CodeBuilder &b, const Storage &storage, BucketizeOp op);
 
+/// The same for a GPU.
+void emitBucketSort(CodeBuilder &b, const Storage &storage, BucketizeOp op);
+
 /// The largest length of a ragged dim.
 Value emitExtent(CodeBuilder &b, const Storage &storage, DimAttr dim);
 

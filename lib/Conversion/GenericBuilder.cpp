@@ -58,17 +58,19 @@ Value GenericBuilder::compute(Operation *op, Scope &scope) {
     Type narrow = b.getI32Type();
     return emitConversion(b, b.createOrFold<arith::IndexCastOp>(narrow, index), narrow, element);
   };
+  auto extentOf = [&](DimAttr dim) {
+    Type wide = b.getI64Type();
+    return emitConversion(b, b.createOrFold<arith::IndexCastOp>(wide, storage.extent(b, dim)), wide,
+                          element);
+  };
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](ConstantOp op) { return emitConstant(b, getSplat(op)); })
       .Case([&](IotaOp op) { return fromIndex(positionOf(dimsOf(op).front(), scope)); })
-      .Case([&](DimExtentOp op) { return fromIndex(storage.extent(b, tagOf(op.getDim()))); })
+      .Case([&](DimExtentOp op) { return extentOf(tagOf(op.getDim())); })
       .Case([&](DimSizeOp op) {
         DimAttr dim = tagOf(op.getDim());
         if (!dim.isRagged())
-          return dim.isStatic()
-                     ? emitConversion(b, emitConstant(b, b.getI64IntegerAttr(*dim.getSize())),
-                                      b.getI64Type(), element)
-                     : fromIndex(storage.extent(b, dim));
+          return extentOf(dim);
         const Buffer &lengths = storage.dims.at(dim).lengths;
         return emitConversion(b, read(lengths, scope), lengths.element, element);
       })
@@ -156,9 +158,30 @@ void GenericBuilder::prefetch(const Buffer &buffer, Value distance) {
                              kSecondLevel, /*isDataCache=*/true);
 }
 
+Value GenericBuilder::reduceSerially(ReduceOp op) {
+  DimAttr members = toDims(op.getOver()).front();
+  Type type = elementTypeOf(op);
+  auto block = std::make_unique<Block>();
+  Scope inside(top, block.get());
+  inside.moved[members] = block->addArgument(b.getIndexType(), op.getLoc());
+  Value term = evaluate(op.getSource(), inside);
+  b.setInsertionPointToEnd(block.get());
+  scf::YieldOp::create(b,
+                       emitReduction(b, op.getMode(), block->addArgument(type, op.getLoc()), term));
+
+  b.setInsertionPointToEnd(top->block);
+  const Buffer &lengths = storage.dims.at(members).lengths;
+  Value zero = b.index(0), count = toIndex(b, read(lengths), lengths.element), one = b.index(1);
+  auto loop = scf::ForOp::create(b, zero, count, one,
+                                 emitConstant(b, getNeutralElement(op.getMode(), type)));
+  loop.getBody()->erase();
+  loop.getRegion().push_back(block.release());
+  return loop.getResult(0);
+}
+
 void GenericBuilder::write(Value tensor, Value value) {
-  const Buffer &buffer = storage.tensors.at(tensor);
-  outputs.push_back({buffer, std::nullopt, toStorage(b, value, buffer.element)});
+  if (auto found = storage.tensors.find(tensor); found != storage.tensors.end())
+    outputs.push_back({found->second, std::nullopt, toStorage(b, value, found->second.element)});
   top->values[tensor] = value;
 }
 

@@ -23,7 +23,10 @@ public:
   /// Asks for the element that lies `distance` after the current one to be cached.
   void prefetch(const Buffer &buffer, Value distance);
 
-  /// Stores an element as that of `tensor`, which later calls may evaluate.
+  /// An element of a reduction over the members of buckets, in a loop of its own.
+  Value reduceSerially(ReduceOp op);
+
+  /// Makes an element that of `tensor` for later calls, and stores it if the tensor has memory.
   void write(Value tensor, Value value);
   void accumulate(const Buffer &buffer, ReduceMode mode, Value value);
 

@@ -11,7 +11,7 @@
 namespace rf {
 namespace {
 
-constexpr int64_t kMaxChunks = 64;
+constexpr int64_t kMaxChunks = 64, kMaxChunksOnGPU = 256;
 /// Larger or dynamic local values go to the thread's scratch memory.
 constexpr int64_t kMaxStackElements = 256;
 
@@ -36,7 +36,7 @@ public:
     SmallVector<Local> locals;
     for (const Sweep &sweep : schedule.sweeps)
       for (const Stage *stage : sweep.stages)
-        if (!storage.tensors.contains(stage->result()))
+        if (!storage.tensors.contains(stage->result()) && needsMemory(*stage, sweep))
           locals.push_back(planLocal(*stage, sweep));
     Value work = b.index(0);
     for (const Sweep &sweep : schedule.sweeps)
@@ -71,6 +71,22 @@ private:
     Value size, capacity;
   };
 
+  bool needsMemory(const Stage &stage, const Sweep &sweep) const {
+    auto readsLater = [&](const Stage &other) {
+      return !llvm::is_contained(sweep.stages, &other) &&
+             llvm::any_of(other.reads,
+                          [&](const Read &read) { return read.tensor == stage.result(); });
+    };
+    return stage.accumulates() || stage.result().use_empty() ||
+           llvm::any_of(schedule.stages, readsLater);
+  }
+
+  /// The most chunks that `size` positions of a sweep are cut into.
+  Value mostChunks(const Sweep &sweep, Value size) {
+    Value most = b.index(storage.isOnGPU ? kMaxChunksOnGPU : kMaxChunks);
+    return b.max(b.min(b.div(size, b.index(sweep.chunkSize)), most), b.index(1));
+  }
+
   Local planLocal(const Stage &stage, const Sweep &sweep) {
     Local local{stage.result(), {}, {}, {}, {}};
     for (DimAttr dim : intersect(unite(schedule.localOrder, sweep.loops), dimsOf(local.tensor)))
@@ -81,10 +97,11 @@ private:
     // Rows start at the boundaries of vectors.
     if (local.dims.size() > 1 &&
         getConstantIntValue(local.widths.back()).value_or(kLanes) >= kLanes)
-      local.widths.back() = b.mul(b.ceilDiv(local.widths.back(), b.index(kLanes)), b.index(kLanes));
+      local.widths.back() = b.roundUp(local.widths.back(), kLanes);
     local.size = b.count(local.widths);
-    bool hasPartials = sweep.chunked && isa<ReduceOp>(stage.op);
-    local.capacity = b.count({local.size, b.index(hasPartials ? kMaxChunks : 1)});
+    local.capacity = local.size;
+    if (sweep.chunked && stage.accumulates())
+      local.capacity = b.count({local.size, mostChunks(sweep, storage.extent(b, sweep.chunked))});
     chunkStrides[local.tensor] = local.size;
     return local;
   }
@@ -153,6 +170,8 @@ private:
     Value work = b.index(1 + (cost / 4));
     for (DimAttr dim : sweep.loops)
       work = b.mul(work, typicalSize(dim, box));
+    for (DimAttr dim : schedule.serialMembers)
+      work = b.mul(work, b.max(storage.dims.at(dim).average, b.index(1)));
     return work;
   }
 
@@ -173,8 +192,8 @@ private:
   static SmallVector<ReduceOp> reductionsOf(const Sweep &sweep) {
     SmallVector<ReduceOp> reductions;
     for (const Stage *stage : sweep.stages)
-      if (auto reduce = dyn_cast<ReduceOp>(stage->op))
-        reductions.push_back(reduce);
+      if (stage->accumulates())
+        reductions.push_back(cast<ReduceOp>(stage->op));
     return reductions;
   }
 
@@ -224,8 +243,10 @@ private:
         generic.prefetch(buffer, distance);
     generic.skipPadding(schedule.maskedIn(sweep.loops));
     for (const Stage *stage : sweep.stages) {
-      Value value = generic.evaluate(stage->source());
-      if (auto reduce = dyn_cast<ReduceOp>(stage->op))
+      auto reduce = dyn_cast<ReduceOp>(stage->op);
+      Value value =
+          stage->isSerial ? generic.reduceSerially(reduce) : generic.evaluate(stage->source());
+      if (stage->accumulates())
         generic.accumulate(accumulators(reduce, chunk), reduce.getMode(), value);
       else
         generic.write(stage->result(), value);
@@ -238,9 +259,9 @@ private:
   void emitChunks(const Sweep &sweep, Box box) {
     DimAttr dim = sweep.chunked;
     Span whole = box.at(dim);
-    Value one = b.index(1), grain = b.index(dim == sweep.loops.back() ? 4 * kLanes : 1);
-    Value wanted = b.min(b.div(whole.size, b.index(sweep.chunkSize)), b.index(kMaxChunks));
-    Value size = b.mul(b.ceilDiv(b.ceilDiv(whole.size, b.max(wanted, one)), grain), grain);
+    Value one = b.index(1);
+    Value size = b.roundUp(b.ceilDiv(whole.size, mostChunks(sweep, whole.size)),
+                           dim == sweep.loops.back() ? 4 * kLanes : 1);
     Value count = b.ceilDiv(whole.size, b.max(size, one));
 
     box[dim].size = size;
@@ -252,13 +273,17 @@ private:
     });
 
     box[dim] = whole;
-    for (ReduceOp reduce : reductionsOf(sweep))
-      b.loop(one, count, [&](Value chunk) {
-        const Buffer &total = storage.tensors.at(reduce);
-        GenericBuilder generic(b, storage, box, spansOf(total.dims, box));
-        generic.accumulate(total, reduce.getMode(), generic.read(accumulators(reduce, chunk)));
-        generic.finish();
-      });
+    auto chunks = DimAttr::get(b.getContext(), "chunk", std::nullopt, {}, DimKind::Unspecified,
+                               /*autoGenerated=*/true, std::numeric_limits<unsigned>::max());
+    box[chunks] = {one, b.sub(count, one)};
+    for (ReduceOp reduce : reductionsOf(sweep)) {
+      Buffer total = storage.tensors.at(reduce), partials = total;
+      partials.dims.insert(partials.dims.begin(), chunks);
+      partials.strides.insert(partials.strides.begin(), chunkStrides.at(reduce));
+      GenericBuilder generic(b, storage, box, spansOf(partials.dims, box));
+      generic.accumulate(total, reduce.getMode(), generic.read(partials));
+      generic.finish();
+    }
   }
 
   CodeBuilder &b;
@@ -275,13 +300,17 @@ void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Valu
   auto emit = [&](const Schedule &schedule) {
     KernelEmitter(b, storage, kernel, outputs, schedule).emit();
   };
-  Schedule best(kernel, storage, /*mayMask=*/true);
-  if (!best.maskedBatch)
-    return emit(best);
-  constexpr int64_t kFewestLanes = 4;
+  // Where the best schedule rests on a guess about sizes, a second one runs if that is wrong.
+  constexpr int64_t kFewestLanes = 4, kLargestSerialBucket = 64;
+  Schedule best(kernel, storage, /*mayGuess=*/true);
+  Value isWrong = arith::ConstantIntOp::create(b, 0, 1);
+  if (best.maskedBatch)
+    isWrong = b.isBelow(storage.extent(b, best.maskedBatch), b.index(kFewestLanes));
+  for (DimAttr members : best.serialMembers)
+    isWrong = b.createOrFold<arith::OrIOp>(
+        isWrong, b.isBelow(b.index(kLargestSerialBucket), storage.dims.at(members).average));
   b.branch(
-      b.isBelow(storage.extent(b, best.maskedBatch), b.index(kFewestLanes)),
-      [&] { emit(Schedule(kernel, storage, /*mayMask=*/false)); }, [&] { emit(best); });
+      isWrong, [&] { emit(Schedule(kernel, storage, /*mayGuess=*/false)); }, [&] { emit(best); });
 }
 
 } // namespace rf

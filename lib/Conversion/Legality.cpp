@@ -56,7 +56,8 @@ LogicalResult verifyPlanned(func::FuncOp function) {
     return failure();
   for (Operation &op : function.front().without_terminator()) {
     if (!isa<KernelOp, BucketizeOp, BindDimOp, StaticDimOp, AssertOp>(op))
-      return op.emitOpError("is not in a kernel; run --rf-form-kernels first");
+      return op.emitOpError(
+          "is not in a kernel; a program needs all its ops in kernels, or else --rf-form-kernels");
     if (auto bind = dyn_cast<BindDimOp>(op))
       if (Value lengths = bind.getLengths();
           !lengths.getDefiningOp<KernelOp>() || !elementTypeOf(lengths).isInteger(64) ||

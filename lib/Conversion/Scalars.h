@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "CodeBuilder.h"
+#include "rf/Conversion/CodeBuilder.h"
 #include "rf/IR/Dialect.h"
 
 namespace rf {

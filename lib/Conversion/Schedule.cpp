@@ -21,7 +21,11 @@ constexpr int64_t kTransposeSide = 64;
 constexpr int64_t kTypicalBucket = 8, kTypicalBatch = 16, kTypicalLength = 200;
 /// How much shorter than its estimate a dynamic dim may be before tasks get too small.
 constexpr int64_t kShortening = 16;
-constexpr int64_t kChunkSize = 16384, kChunkRows = 64, kEnoughTasks = 16;
+constexpr int64_t kChunkSize = 16384, kChunkRows = 64;
+/// How many tasks fill all cores, and all of a GPU.
+constexpr int64_t kEnoughTasks = 16, kEnoughBlocks = 1024;
+/// The piece of a row that a warp reads at once.
+constexpr int64_t kWarpPiece = 128;
 
 /// The dim along which consecutive positions are neighbors in memory, or null.
 DimAttr contiguousDim(const Read &access) {
@@ -50,11 +54,17 @@ public:
   Scheduler(Schedule &schedule, KernelOp kernel, const Storage &storage)
       : schedule(schedule), kernel(kernel), storage(storage) {}
 
-  void run(bool mayMask) {
+  void run(bool mayGuess) {
     for (Operation &op : *kernel.getBody())
       if (isStored(&op)) {
-        schedule.stages.emplace_back(&op);
-        order = unite(order, schedule.stages.back().space());
+        Stage &stage = schedule.stages.emplace_back(&op);
+        order = unite(order, stage.space());
+        if (Dims reduced = stage.reduced(); mayGuess && storage.isOnGPU && reduced.size() == 1 &&
+                                            storage.isMembers(reduced[0]) &&
+                                            isBoundedByLengths(reduced[0], stage.space())) {
+          stage.isSerial = true;
+          schedule.serialMembers = unite(schedule.serialMembers, reduced);
+        }
       }
     const Stage &heaviest = *llvm::max_element(schedule.stages, [&](auto &a, auto &b) {
       return volume(a.space()) * a.cost < volume(b.space()) * b.cost;
@@ -64,7 +74,7 @@ public:
       order = unite(subtract(order, varyingDims(largest.front())), varyingDims(largest.front()));
     schedule.grid = intersect(order, toDims(kernel.getParallel()));
 
-    if (mayMask)
+    if (mayGuess)
       schedule.maskedBatch = findInnermostBatch();
     schedule.localOrder = chooseLoops({&heaviest});
     if (schedule.maskedBatch &&
@@ -78,7 +88,8 @@ public:
       if (needsChunks)
         chooseChunks(sweep);
     }
-    choosePrefetches(heaviest);
+    if (!storage.isOnGPU)
+      choosePrefetches(heaviest);
   }
 
 private:
@@ -161,7 +172,8 @@ private:
       });
       bool isWrite = access.tensor == stage.result();
       if (llvm::is_contained(varyingDims(access), dim))
-        cost += isContiguous ? 1 : (isIndirect || isWrite ? 2.0 : 1.0) * kLanes;
+        cost +=
+            isContiguous ? 1 : ((isIndirect && !storage.isOnGPU) || isWrite ? 2.0 : 1.0) * kLanes;
     }
     return cost;
   }
@@ -189,7 +201,7 @@ private:
   }
 
   void chooseTiles(const Stage &heaviest) {
-    double work = volume(subtract(heaviest.space(), schedule.grid));
+    double work = volume(unite(subtract(heaviest.space(), schedule.grid), schedule.serialMembers));
     DimAttr vectorDim = schedule.localOrder.empty() ? DimAttr() : schedule.localOrder.back();
     Dims contiguous;
     for (const Read &access : largest)
@@ -206,7 +218,13 @@ private:
                                   [](DimAttr dim) { return !dim.isStatic(); });
     for (DimAttr dim : inward) {
       int64_t tile = std::max<int64_t>(fitting(kTaskSize), 1);
-      if (!llvm::is_contained(contiguous, dim)) {
+      if (storage.isOnGPU && llvm::any_of(schedule.stages, [&](const Stage &stage) {
+            return becomesPoint(dim, stage.space());
+          })) {
+        tile = 1; // A block would go through such a tile in turn.
+      } else if (storage.isOnGPU && dim == vectorDim && contiguous.size() < 2) {
+        tile = std::max(tile, kWarpPiece);
+      } else if (!llvm::is_contained(contiguous, dim)) {
         if (dim == vectorDim)
           tile = kLanes; // Each lane keeps a row in the cache.
         else if (isDynamic && llvm::is_contained(schedule.localOrder, dim))
@@ -239,10 +257,10 @@ private:
   /// Whether `stage` needs what `sweep` stores at positions other than the one it is at.
   static bool waitsFor(const Stage &stage, const Sweep &sweep, bool isSameLoop) {
     return llvm::any_of(stage.reads, [&](const Read &read) {
-      Operation *producer = read.tensor.getDefiningOp();
-      return llvm::any_of(sweep.stages,
-                          [&](const Stage *other) { return other->op == producer; }) &&
-             (!isSameLoop || isa<ReduceOp>(producer) || !read.gathered.empty());
+      return llvm::any_of(sweep.stages, [&](const Stage *other) {
+        return other->result() == read.tensor &&
+               (!isSameLoop || other->accumulates() || !read.gathered.empty());
+      });
     });
   }
 
@@ -252,7 +270,7 @@ private:
       for (Sweep &sweep : llvm::reverse(schedule.sweeps)) {
         bool isSameLoop = llvm::all_of(sweep.stages, [&](const Stage *other) {
           return isSameSet(other->space(), stage.space()) &&
-                 (isa<KeepOp>(other->op) || isa<KeepOp>(stage.op) ||
+                 (!other->accumulates() || !stage.accumulates() ||
                   isSameSet(other->reduced(), stage.reduced()));
         });
         if (waitsFor(stage, sweep, isSameLoop))
@@ -304,7 +322,7 @@ private:
           !isBatch(dim))
         tasks *=
             static_cast<double>(llvm::divideCeil(dim.getSize().value_or(kTypicalLength), tile));
-    return tasks < kEnoughTasks;
+    return tasks < static_cast<double>(storage.isOnGPU ? kEnoughBlocks : kEnoughTasks);
   }
 
   void chooseChunks(Sweep &sweep) const {
@@ -334,8 +352,8 @@ private:
 };
 } // namespace
 
-Schedule::Schedule(KernelOp kernel, const Storage &storage, bool mayMask) {
-  Scheduler(*this, kernel, storage).run(mayMask);
+Schedule::Schedule(KernelOp kernel, const Storage &storage, bool mayGuess) {
+  Scheduler(*this, kernel, storage).run(mayGuess);
 }
 
 Dims Schedule::maskedIn(DimsRef space) const {

@@ -22,7 +22,8 @@ struct Sweep {
 /// The order of a reduction follows from sizes alone, so its result does not depend on the number
 /// of threads.
 struct Schedule {
-  Schedule(KernelOp kernel, const Storage &storage, bool mayMask);
+  /// With `mayGuess`, the schedule may be one for a batch that fills vectors, or for small buckets.
+  Schedule(KernelOp kernel, const Storage &storage, bool mayGuess);
   Schedule(const Schedule &) = delete;
 
   /// Of the ragged dims of `space`, those whose loops end at their lengths, and the others.
@@ -33,6 +34,8 @@ struct Schedule {
   /// Set if vectors run across a batch that is innermost in memory. The lanes then have unequal
   /// lengths, so each element tests whether it is valid.
   DimAttr maskedBatch;
+  /// The members of buckets that serial stages reduce, one thread of a GPU per result.
+  Dims serialMembers;
   /// The parallel dims, outermost first.
   Dims grid;
   /// How many positions along each of them a task covers.

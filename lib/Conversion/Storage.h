@@ -1,7 +1,7 @@
 //===- Storage.h - Where tensors and lengths are in memory ----------------===//
 #pragma once
 
-#include "CodeBuilder.h"
+#include "rf/Conversion/CodeBuilder.h"
 #include "rf/IR/Dims.h"
 
 namespace rf {
@@ -75,6 +75,7 @@ public:
   void splitAtLengths(CodeBuilder &b, Box box, DimsRef checked, BoxVisitor onValid,
                       BoxVisitor onPadding = {}) const;
 
+  bool isOnGPU = false;
   DenseMap<DimAttr, DynamicDim> dims;
   DenseMap<Value, Buffer> tensors;
 };

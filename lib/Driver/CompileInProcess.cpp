@@ -27,12 +27,17 @@ static Expected<LoadedCode> load(NativeModule &native) {
       return vectorMath.takeError();
     library.addGenerator(std::move(*vectorMath));
   }
-  if (Error error = (*jit)->addObjectFile(native.processor.emitObject(*native.module)))
+  if (Error error = (*jit)->addObjectFile(
+          MemoryBuffer::getMemBufferCopy(native.processor.emitObject(*native.module))))
     return error;
   Expected<orc::ExecutorAddr> entry = (*jit)->lookup(runtime::kEntrySymbol);
   if (!entry)
     return entry.takeError();
-  return LoadedCode{native.signature, entry->toPtr<void()>(), std::move(*jit)};
+  Expected<orc::ExecutorAddr> device = (*jit)->lookup(runtime::kDeviceCodeSymbol);
+  if (!device)
+    return device.takeError();
+  return LoadedCode{native.signature, entry->toPtr<void()>(),
+                    *device->toPtr<const runtime::DeviceCode *>(), std::move(*jit)};
 }
 
 FailureOr<LoadedCode> compileInProcess(mlir::ModuleOp module, const CompileOptions &options) {

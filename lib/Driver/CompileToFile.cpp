@@ -49,7 +49,7 @@ static void write(NativeModule &native, Artifact artifact, const Path &path) {
   if (artifact == Artifact::LLVM)
     llvm::raw_string_ostream(bytes) << *native.module;
   else
-    bytes = native.processor.emitObject(*native.module)->getBuffer();
+    bytes = artifact == Artifact::PTX ? native.ptx : native.processor.emitObject(*native.module);
   if (path == "-") {
     llvm::outs() << bytes;
     return;
@@ -64,6 +64,10 @@ static void write(NativeModule &native, Artifact artifact, const Path &path) {
 
 LogicalResult compileToFile(ModuleOp module, const CompileOptions &options, Artifact artifact,
                             StringRef path) {
+  if (options.target != Target::CUDA &&
+      (artifact == Artifact::PTX || !options.architecture.empty()))
+    return emitError(UnknownLoc::get(module.getContext()),
+                     "--emit=ptx and --arch need --target=cuda");
   FailureOr<NativeModule> native = NativeModule::from(module, options);
   if (failed(native))
     return failure();

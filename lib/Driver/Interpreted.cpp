@@ -28,6 +28,7 @@ std::vector<Array> runInterpreted(func::FuncOp function, const runtime::Signatur
                                   std::span<const Array> weights,
                                   const runtime::Arguments &arguments) {
   runtime::Frame frame(signature);
+  frame.requireHost(arguments);
   frame.bind(arguments, weights);
 
   ProgramSignature numbering(function);
@@ -47,7 +48,12 @@ std::vector<Array> runInterpreted(func::FuncOp function, const runtime::Signatur
   ScopedDiagnosticHandler handler(function.getContext(), [&](Diagnostic &diagnostic) {
     error = describeLocation(diagnostic.getLocation()) + diagnostic.str();
   });
-  auto results = interpreter::interpret(function, state);
+  FailureOr<std::vector<interpreter::Tensor>> results;
+  try {
+    results = interpreter::interpret(function, state);
+  } catch (const std::bad_alloc &) {
+    error = "out of memory: a tensor is too large for the interpreter";
+  }
   if (failed(results))
     throw runtime::Error(error);
 

@@ -8,7 +8,7 @@
 
 namespace rf {
 
-/// Defines the two symbols of rf/Runtime/ABI.h and no others.
+/// Defines the three symbols of rf/Runtime/ABI.h and no others.
 struct NativeModule {
   /// Runs the passes that `source` has not been through yet.
   static mlir::FailureOr<NativeModule> from(mlir::ModuleOp source, const CompileOptions &options);
@@ -17,6 +17,8 @@ struct NativeModule {
   std::string signature;
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::Module> module;
+  /// For the target CUDA.
+  std::string ptx;
 };
 
 } // namespace rf

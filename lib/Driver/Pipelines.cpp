@@ -5,10 +5,12 @@
 #include "rf/Kernels/Passes.h"
 #include "rf/Target/CPU/Passes.h"
 #include "rf/Target/CPU/Processor.h"
+#include "rf/Target/NVIDIA/Passes.h"
 #include "rf/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/Transforms/Passes.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -16,7 +18,9 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace rf {
@@ -24,7 +28,9 @@ namespace rf {
 void registerDialects(DialectRegistry &registry) {
   registry.insert<RFDialect, arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect,
                   LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
-                  vector::VectorDialect>();
+                  vector::VectorDialect, gpu::GPUDialect, NVVM::NVVMDialect>();
+  registerGPUDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }
@@ -39,17 +45,26 @@ void buildToCorePipeline(OpPassManager &passes) {
   functions.addPass(createCSEPass());
 }
 
-void buildKernelsToLinalgPipeline(OpPassManager &passes) {
+void buildKernelsToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
   passes.addNestedPass<func::FuncOp>(createPlanMemory());
-  passes.addPass(createConvertRFToLinalg());
+  passes.addPass(createConvertRFToLinalg({isForGPU}));
   passes.addNestedPass<func::FuncOp>(createCSEPass());
   passes.addPass(func::createDuplicateFunctionEliminationPass());
 }
 
-void buildToLinalgPipeline(OpPassManager &passes) {
+void buildToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
+  // A GPU computes an exponential faster than it stores a row and loads it again.
+  constexpr unsigned kCostToShareOnGPU = 64;
   buildToCorePipeline(passes);
-  passes.addNestedPass<func::FuncOp>(createFormKernels());
-  buildKernelsToLinalgPipeline(passes);
+  passes.addNestedPass<func::FuncOp>(isForGPU ? createFormKernels({kCostToShareOnGPU})
+                                              : createFormKernels());
+  buildKernelsToLinalgPipeline(passes, isForGPU);
+}
+
+void buildLinalgToCUDAPipeline(OpPassManager &passes) {
+  passes.addPass(createCUDAMapToThreads());
+  passes.addPass(createCSEPass());
+  passes.addPass(createCUDALowerToNVVM());
 }
 
 void buildLinalgToCPUPipeline(OpPassManager &passes, const Processor &processor, StringRef name) {
@@ -60,6 +75,10 @@ void buildLinalgToCPUPipeline(OpPassManager &passes, const Processor &processor,
 }
 
 namespace {
+struct LinalgOptions : PassPipelineOptions<LinalgOptions> {
+  Option<bool> isForGPU{*this, "for-gpu", llvm::cl::desc("Schedule the kernels for a GPU")};
+};
+
 struct CPUOptions : PassPipelineOptions<CPUOptions> {
   Option<std::string> cpu{*this, "cpu", llvm::cl::desc("The processor, as for rf-translate"),
                           llvm::cl::init("native")};
@@ -74,7 +93,7 @@ static LogicalResult buildToCPUPipeline(OpPassManager &passes, StringRef text,
   llvm::Expected<Processor> processor = Processor::find(options.cpu);
   if (!processor)
     return onError(llvm::toString(processor.takeError()));
-  buildToLinalgPipeline(passes);
+  buildToLinalgPipeline(passes, /*isForGPU=*/false);
   buildLinalgToCPUPipeline(passes, *processor, options.cpu);
   return success();
 }
@@ -84,9 +103,17 @@ void registerPasses() {
   registerKernelsPasses();
   registerConversionPasses();
   registerCPUPasses();
+  registerNVIDIAPasses();
   PassPipelineRegistration<>("rf-to-core", "Lower surface ops to core ops", buildToCorePipeline);
-  PassPipelineRegistration<>("rf-to-linalg", "Lower programs to upstream dialects",
-                             buildToLinalgPipeline);
+  PassPipelineRegistration<LinalgOptions>("rf-to-linalg", "Lower programs to upstream dialects",
+                                          [](OpPassManager &passes, const LinalgOptions &options) {
+                                            buildToLinalgPipeline(passes, options.isForGPU);
+                                          });
+  PassPipelineRegistration<>("rf-to-cuda", "Lower programs to NVVM kernels and their host code",
+                             [](OpPassManager &passes) {
+                               buildToLinalgPipeline(passes, /*isForGPU=*/true);
+                               buildLinalgToCUDAPipeline(passes);
+                             });
   registerPassPipeline(
       "rf-to-cpu", "Lower programs to the LLVM dialect for a CPU", buildToCPUPipeline,
       [](function_ref<void(const mlir::detail::PassOptions &)> show) { show(CPUOptions()); });

@@ -10,6 +10,13 @@ using namespace mlir;
 
 SourceFile::SourceFile(StringRef path)
     : context(MLIRContext::Threading::DISABLED), handler(sources, &context) {
+  context.getDiagEngine().registerHandler([](Diagnostic &diagnostic) {
+    bool isPlain = isa<UnknownLoc>(diagnostic.getLocation()) &&
+                   diagnostic.getSeverity() == DiagnosticSeverity::Error;
+    if (isPlain)
+      llvm::errs() << "error: " << diagnostic << "\n";
+    return success(isPlain);
+  });
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);

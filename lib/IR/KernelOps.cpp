@@ -25,10 +25,9 @@ LogicalResult KernelOp::verifyRegions() {
 
   Dims parallel = toDims(getParallel());
   for (Operation &op : getBody()->without_terminator()) {
-    if (!isa<ElementwiseOp, ConstantOp, IotaOp, DimSizeOp, DimExtentOp, ExpandDimsOp, TransposeOp,
-             GatherOp, ReduceOp, KeepOp>(op))
+    if (!isInlined(&op) && !isStored(&op))
       return op.emitOpError("cannot be part of a kernel");
-    if (isa<ReduceOp, KeepOp>(op) &&
+    if (isStored(&op) &&
         failed(verifyAxesOf(&op, "run in parallel over", parallel, dimsOf(op.getResult(0)))))
       return failure();
   }

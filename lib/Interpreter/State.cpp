@@ -40,8 +40,10 @@ void State::forEach(DimsRef axes, Position start,
 
 Tensor State::tabulate(DimsRef axes, function_ref<Scalar(const Position &)> valueAt) const {
   Tensor result{Dims(axes), {}, {}};
+  size_t count = 1;
   for (DimAttr dim : axes)
-    result.shape.push_back(extent(dim));
+    count = llvm::SaturatingMultiply<size_t>(count, result.shape.emplace_back(extent(dim)));
+  result.values.reserve(std::min(count, result.values.max_size()));
   forEach(axes, Position(),
           [&](const Position &position) { result.values.push_back(valueAt(position)); });
   return result;

@@ -71,18 +71,22 @@ void buildKernel(OpBuilder &b, const Unit &unit, std::unique_ptr<Block> body) {
 }
 
 struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
+  using ProgramPass::ProgramPass;
+
   void runOnProgram(func::FuncOp function) override {
     Block &block = function.front();
     for (Operation &op : block.without_terminator())
       if (!isInlined(&op) && !isa<ReduceOp, StaticDimOp, BindDimOp, BucketizeOp, AssertOp>(op)) {
-        op.emitOpError("is not a core op; run --rf-to-core first");
+        op.emitOpError(isa<KernelOp>(op)
+                           ? "is formed already; go on with --rf-plan-memory, or with rf-translate"
+                           : "is not a core op; run --rf-to-core first");
         return signalPassFailure();
       }
     IRRewriter rewriter(function);
     (void)runRegionDCE(rewriter, function.getBody());
     for (auto reduce : block.getOps<ReduceOp>())
       splitAtParents(reduce);
-    insertKeeps(function);
+    insertKeeps(function, costToShare);
 
     // Only when all kernels have their copies do the uses tell which values leave a kernel.
     std::vector<Unit> units = groupIntoUnits(block);

@@ -4,11 +4,6 @@
 
 namespace rf {
 
-bool isInlined(Operation *op) {
-  return isa_and_nonnull<ElementwiseOp, ConstantOp, IotaOp, DimSizeOp, DimExtentOp, ExpandDimsOp,
-                         TransposeOp, GatherOp>(op);
-}
-
 unsigned costOf(Operation *op) {
   if (auto elementwise = dyn_cast<ElementwiseOp>(op))
     return getKindInfo(elementwise.getKind()).cost;

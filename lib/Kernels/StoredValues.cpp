@@ -5,9 +5,8 @@
 namespace rf {
 namespace {
 
-/// In the units of costOf: what a store and a load are worth, for a second reader and for a
-/// broadcast, which may repeat the value any number of times.
-constexpr unsigned kCostToShare = 8, kCostToBroadcast = 4;
+/// In the units of costOf: the most that a broadcast may repeat.
+constexpr unsigned kCostToBroadcast = 4;
 /// Bounds the recursion of all that walks a stage.
 constexpr unsigned kMaxDepth = 200;
 
@@ -43,7 +42,7 @@ bool isBroadcast(OpOperand &use) {
 }
 
 /// The cost of each inlined op together with the operands that it needs as often as it runs.
-DenseMap<Value, unsigned> accumulateCosts(Block &block) {
+DenseMap<Value, unsigned> accumulateCosts(Block &block, unsigned limit) {
   DenseMap<Value, unsigned> costs;
   for (Operation &op : block) {
     if (!isInlined(&op))
@@ -52,7 +51,7 @@ DenseMap<Value, unsigned> accumulateCosts(Block &block) {
     for (OpOperand &use : op.getOpOperands())
       if (isTensor(use.get()) && !isBroadcast(use))
         cost += costs.lookup(use.get());
-    costs[op.getResult(0)] = std::min(cost, kCostToShare);
+    costs[op.getResult(0)] = std::min(cost, limit);
   }
   return costs;
 }
@@ -88,7 +87,7 @@ void keep(Value value) {
 }
 } // namespace
 
-void insertKeeps(func::FuncOp function) {
+void insertKeeps(func::FuncOp function, unsigned costToShare) {
   Block &block = function.front();
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
     keepForHost(op);
@@ -99,7 +98,7 @@ void insertKeeps(func::FuncOp function) {
     members.push_back(tagOf(bucketize.getMembers()));
 
   // Going backward stores the last value that readers share, which frees those before it.
-  DenseMap<Value, unsigned> costs = accumulateCosts(block);
+  DenseMap<Value, unsigned> costs = accumulateCosts(block, std::max(costToShare, kCostToBroadcast));
   DenseMap<Operation *, Demand> demands;
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block)))) {
     if (!isInlined(op))
@@ -107,7 +106,7 @@ void insertKeeps(func::FuncOp function) {
     Value value = op->getResult(0);
     Demand demand = demandOn(value, demands);
     bool isCostly =
-        (!demand.reader && costs[value] >= kCostToShare) ||
+        (!demand.reader && costs[value] >= costToShare) ||
         (llvm::any_of(value.getUses(), isBroadcast) && costs[value] >= kCostToBroadcast);
     if (demand.depth > kMaxDepth || (isCostly && intersect(dimsOf(value), members).empty())) {
       keep(value);

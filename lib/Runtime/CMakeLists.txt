@@ -7,7 +7,7 @@ find_library(ZLIB_ARCHIVE libz.a REQUIRED)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 add_compile_options(-ffunction-sections -fdata-sections)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp Files/*.cpp Main/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp CUDA/*.cpp Emulator/*.cpp Files/*.cpp Main/*.cpp)
 add_library(RFRuntime STATIC ${sources})
 set_target_properties(RFRuntime PROPERTIES OUTPUT_NAME rf_runtime)
 target_link_libraries(RFRuntime PRIVATE nlohmann_json::nlohmann_json Threads::Threads

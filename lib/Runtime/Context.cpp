@@ -18,6 +18,8 @@ Context::Context(const Program &program, int threads)
       results(std::make_shared<ResultPool>(2 * program.signature.outputs.size())) {
   if (threads < 0 || threads > kMaxThreads)
     throw Error("the number of threads must be between 1 and ", kMaxThreads, ", not ", threads);
+  if (program.device)
+    device = program.device->createSession(program.signature, program.weights);
 }
 
 void *Context::Slot::reserve(size_t wanted) {
@@ -31,7 +33,7 @@ void *Context::Slot::reserve(size_t wanted) {
 }
 
 size_t Context::workspaceBytes() const {
-  size_t total = scratch.bytes;
+  size_t total = device ? device->workspaceBytes() : scratch.bytes;
   for (const Slot &slot : slots)
     total += slot.bytes;
   return total;
@@ -46,19 +48,29 @@ bool Context::enter() {
   return true;
 }
 
-std::vector<Array> Context::run(const Arguments &arguments) {
-  frame.bind(arguments, program.weights);
-  outputs.resize(program.signature.outputs.size());
+void Context::callProgram() {
   current = this;
   bool succeeded = enter();
   current = nullptr;
-  std::vector<Array> finished = std::move(outputs);
-  outputs.clear();
-  for (Array &input : frame.inputs)
-    input.owner.reset();
-  if (!succeeded)
-    throw Error(error);
-  return frame.withSizes(finished);
+  if (!succeeded) {
+    outputs.clear();
+    std::rethrow_exception(std::exchange(error, nullptr));
+  }
+}
+
+std::vector<Array> Context::run(const Arguments &arguments) {
+  // Converted inputs must not outlive the call.
+  std::unique_ptr<Frame, void (*)(Frame *)> release(&frame, [](Frame *bound) {
+    for (Array &input : bound->inputs)
+      input.owner.reset();
+  });
+  if (device)
+    return frame.withSizes(device->run(arguments, deviceOptions, frame, [&] { callProgram(); }));
+  frame.requireHost(arguments);
+  frame.bind(arguments, program.weights);
+  outputs.resize(program.signature.outputs.size());
+  callProgram();
+  return frame.withSizes(std::exchange(outputs, {}));
 }
 
 /// The implementation of ABI.h.
@@ -68,8 +80,8 @@ struct Services {
   static auto guarded(Action action) {
     try {
       return action(*current);
-    } catch (const std::exception &exception) {
-      current->error = exception.what();
+    } catch (...) {
+      current->error = std::current_exception();
     }
     std::longjmp(current->onError, 1); // NOLINT(modernize-avoid-setjmp-longjmp)
   }
@@ -80,35 +92,71 @@ struct Services {
 
   static Frame &frame() { return current->frame; }
 
-  static RFBytes output(size_t index) {
+  /// For the calls that only code for a GPU makes.
+  template <typename Action>
+  static auto onDevice(Action action) {
+    return guarded([&](Context &context) { return action(*context.device); });
+  }
+
+  static RFBytes input(size_t index) {
     return guarded([&](Context &context) {
-      const TensorSpec &spec = context.program.signature.outputs[index];
-      Array &array = context.outputs[index];
-      array = context.results->allocate(spec.dtype, context.frame.extentsOf(spec.dims));
-      return view(array.data, array.bytes());
+      const Array &array = context.frame.inputs[index];
+      return view(context.device ? context.device->input(index, array) : array.data, array.bytes());
     });
   }
 
-  static RFBytes workspace(size_t slot, size_t bytes) {
+  static RFBytes lengths(size_t dim) {
     return guarded([&](Context &context) {
-      context.slots.resize(std::max(context.slots.size(), slot + 1));
-      return view(context.slots[slot].reserve(bytes), bytes);
+      std::vector<int32_t> &table = context.frame.dims[dim].lengths;
+      auto bytes = std::as_bytes(std::span(table));
+      return view(context.device ? context.device->upload(&table, bytes) : table.data(),
+                  bytes.size());
     });
+  }
+
+  static RFBytes output(size_t index) {
+    return guarded([&](Context &context) {
+      const TensorSpec &spec = context.program.signature.outputs[index];
+      Shape shape = context.frame.extentsOf(spec.dims);
+      size_t bytes = countBytes(shape, info(spec.dtype).size);
+      if (context.device)
+        return view(context.device->output(index, spec.dtype, shape).data, bytes);
+      context.outputs[index] = context.results->allocate(spec.dtype, std::move(shape));
+      return view(context.outputs[index].data, bytes);
+    });
+  }
+
+  static void *slotOf(Context &context, size_t slot, size_t bytes) {
+    if (context.device)
+      return context.device->workspace(slot, bytes);
+    context.slots.resize(std::max(context.slots.size(), slot + 1));
+    return context.slots[slot].reserve(bytes);
+  }
+
+  static RFBytes workspace(size_t slot, size_t bytes) {
+    return guarded([&](Context &context) { return view(slotOf(context, slot, bytes), bytes); });
   }
 
   static void bindDim(size_t dim, size_t slot) {
     guarded([&](Context &context) {
-      context.frame.bindComputedDim(dim, static_cast<int64_t *>(context.slots[slot].memory.get()));
+      Shape shape = context.frame.extentsOf(context.program.signature.dims[dim].per);
+      size_t bytes = countBytes(shape, sizeof(int64_t));
+      void *lengths = slotOf(context, slot, bytes);
+      if (context.device)
+        lengths = context.device->download(lengths, bytes);
+      context.frame.bindComputedDim(dim, static_cast<int64_t *>(lengths));
     });
   }
 
-  static void fail(size_t message, std::array<int64_t, 2> values) {
+  static void check(size_t message, std::array<const void *, 3> places) {
     guarded([&](Context &context) {
-      const std::vector<std::string> &parts = context.program.signature.messages[message];
-      std::string text = parts[0];
-      for (size_t i = 1; i < parts.size(); ++i)
-        text += concat(values.at(i - 1), parts[i]);
-      throw Error(text);
+      if (context.device)
+        return context.device->check(message, places);
+      auto value = [&](size_t i) {
+        return places[i] ? *static_cast<const int64_t *>(places[i]) : 0;
+      };
+      if (*static_cast<const char *>(places[0]) == 0)
+        context.program.signature.fail(message, {value(1), value(2)});
     });
   }
 
@@ -143,31 +191,12 @@ struct Services {
   }
 };
 
-std::span<const Symbol> abiSymbols() {
-#define RF_SYMBOL(name)                                                                            \
-  Symbol { #name, reinterpret_cast<void *>(name) }
-  static const std::array symbols = {RF_SYMBOL(_mlir_ciface_rf_input),
-                                     RF_SYMBOL(_mlir_ciface_rf_output),
-                                     RF_SYMBOL(_mlir_ciface_rf_workspace),
-                                     RF_SYMBOL(_mlir_ciface_rf_dim_lengths),
-                                     RF_SYMBOL(_mlir_ciface_rf_bind_dim),
-                                     RF_SYMBOL(_mlir_ciface_rf_dim_extent),
-                                     RF_SYMBOL(_mlir_ciface_rf_input_width),
-                                     RF_SYMBOL(_mlir_ciface_rf_fail),
-                                     RF_SYMBOL(rf_parallel_for)};
-#undef RF_SYMBOL
-  return symbols;
-}
-
 } // namespace rf::runtime
 
 using rf::runtime::Services;
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
-void _mlir_ciface_rf_input(RFBytes *result, int64_t input) {
-  const rf::runtime::Array &array = Services::frame().inputs[input];
-  *result = Services::view(array.data, array.bytes());
-}
+void _mlir_ciface_rf_input(RFBytes *result, int64_t input) { *result = Services::input(input); }
 
 void _mlir_ciface_rf_output(RFBytes *result, int64_t output) { *result = Services::output(output); }
 
@@ -175,10 +204,7 @@ void _mlir_ciface_rf_workspace(RFBytes *result, int64_t slot, int64_t bytes) {
   *result = Services::workspace(slot, bytes);
 }
 
-void _mlir_ciface_rf_dim_lengths(RFBytes *result, int64_t dim) {
-  std::vector<int32_t> &lengths = Services::frame().dims[dim].lengths;
-  *result = Services::view(lengths.data(), lengths.size() * sizeof(int32_t));
-}
+void _mlir_ciface_rf_dim_lengths(RFBytes *result, int64_t dim) { *result = Services::lengths(dim); }
 
 void _mlir_ciface_rf_bind_dim(int64_t dim, int64_t slot) { Services::bindDim(dim, slot); }
 
@@ -188,8 +214,29 @@ int64_t _mlir_ciface_rf_input_width(int64_t input, int64_t axis) {
   return Services::frame().inputs[input].shape[axis];
 }
 
-void _mlir_ciface_rf_fail(int64_t message, int64_t first, int64_t second) {
-  Services::fail(message, {first, second});
+void _mlir_ciface_rf_check(int64_t message, const void *condition, const void *first,
+                           const void *second) {
+  Services::check(message, {condition, first, second});
+}
+
+void _mlir_ciface_rf_upload(RFBytes *result, const void *host, int64_t bytes) {
+  std::span table(static_cast<const std::byte *>(host), bytes);
+  *result =
+      Services::view(Services::onDevice([&](auto &gpu) { return gpu.upload(host, table); }), bytes);
+}
+
+void _mlir_ciface_rf_download(RFBytes *result, const void *device, int64_t bytes) {
+  *result = Services::view(
+      Services::onDevice([&](auto &gpu) { return gpu.download(device, bytes); }), bytes);
+}
+
+void _mlir_ciface_rf_launch(int64_t kernel, const RFBytes *arguments, int64_t tasks, int64_t work,
+                            int64_t scratchBytes, int64_t sharedBytes, int64_t hasTeams) {
+  std::span words(static_cast<const int64_t *>(arguments->aligned), arguments->size);
+  if (tasks > 0)
+    Services::onDevice([&](auto &gpu) {
+      gpu.launch({kernel, words, tasks, work, scratchBytes, sharedBytes, hasTeams != 0});
+    });
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

@@ -51,6 +51,13 @@ Frame::Frame(const Signature &signature)
       dims[dim] = {*size, {static_cast<int32_t>(*size)}};
 }
 
+void Frame::requireHost(const Arguments &arguments) const {
+  for (size_t i = 0; i < arguments.size(); ++i)
+    if (arguments[i] && arguments[i]->isOnDevice)
+      throw Error("input '", signature.inputKeys[i].name,
+                  "' is on a GPU, but the program is compiled for the CPU");
+}
+
 void Frame::bind(const Arguments &arguments, std::span<const Array> weights) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Key &key = signature.inputKeys[i];

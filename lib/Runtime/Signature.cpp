@@ -78,4 +78,12 @@ std::string Signature::describe(const TensorSpec &tensor) const {
   return concat(info(tensor.dtype).name, "[", text, "]");
 }
 
+void Signature::fail(size_t message, std::array<int64_t, 2> values) const {
+  const std::vector<std::string> &parts = messages[message];
+  std::string text = parts[0];
+  for (size_t i = 1; i < parts.size(); ++i)
+    text += concat(values.at(i - 1), parts[i]);
+  throw Error(text);
+}
+
 } // namespace rf::runtime

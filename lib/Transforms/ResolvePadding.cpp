@@ -94,6 +94,14 @@ Value foldMask(Operation *op, TensorBuilder &b) {
 
 struct ResolvePadding final : ProgramPass<impl::ResolvePaddingBase<ResolvePadding>> {
   void runOnProgram(func::FuncOp function) override {
+    for (auto bucketize : function.getOps<BucketizeOp>())
+      for (Operation &op : function.front())
+        if (DimAttr members = tagOf(bucketize.getMembers());
+            op.hasAttr("unmasked") && llvm::is_contained(uniteDims(op.getOperands()), members)) {
+          op.emitOpError() << "cannot read the padding of " << describe(members)
+                           << ", which rf.bucketize binds";
+          return signalPassFailure();
+        }
     TensorBuilder b(function);
     Densifier densifier(b);
     for (Operation &op : llvm::make_early_inc_range(function.front()))

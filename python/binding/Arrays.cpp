@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/vector.h>
 
 namespace rf::python {
 using nb::dlpack::dtype_code;
@@ -22,7 +23,7 @@ constexpr const char *kCapsuleName = "dltensor";
 /// The C functions behind `__dlpack__` and `torch.from_dlpack`, whose Python wrappers alone take
 /// several microseconds per tensor. The references are never released.
 struct Torch {
-  nb::handle tensorType, toCapsule, fromCapsule;
+  nb::handle module, tensorType, toCapsule, fromCapsule;
 };
 
 /// Null until the process has imported PyTorch.
@@ -34,7 +35,8 @@ const Torch *findTorch() {
   if (!module.is_valid() || !nb::hasattr(module, "Tensor"))
     return nullptr;
   auto keep = [](nb::object object) { return object.release(); };
-  torch = {keep(module.attr("Tensor")), keep(module.attr("_C").attr("_to_dlpack")),
+  torch = {keep(nb::borrow(module)), keep(module.attr("Tensor")),
+           keep(module.attr("_C").attr("_to_dlpack")),
            keep(module.attr("_C").attr("_from_dlpack"))};
   return &torch;
 }
@@ -62,14 +64,17 @@ std::string summarize(const nb::python_error &error) {
 }
 
 Array borrowTensor(nb::handle object, nb::object &holder) {
-  holder = findTorch()->toCapsule(object);
+  // DLPack drops the bit with which a view may stand for its negation.
+  holder = findTorch()->toCapsule(object.attr("resolve_neg")());
   auto *managed = static_cast<ManagedTensor *>(PyCapsule_GetPointer(holder.ptr(), kCapsuleName));
   if (!managed)
     throw nb::python_error();
   const nb::dlpack::dltensor &tensor = managed->tensor;
-  if (tensor.device.device_type != nb::device::cpu::value &&
+  bool isOnDevice = tensor.device.device_type == nb::device::cuda::value;
+  if (!isOnDevice && tensor.device.device_type != nb::device::cpu::value &&
       tensor.device.device_type != nb::device::cuda_host::value)
-    throw Error("is on ", nb::str(object.attr("device")).c_str(), ", but must be on the CPU");
+    throw Error("is on ", nb::str(object.attr("device")).c_str(),
+                ", but must be on the CPU or an NVIDIA GPU");
   auto types = runtime::allDTypes();
   auto type =
       std::ranges::find(types, tensor.dtype, [](const auto &info) { return toDLPack(info.dtype); });
@@ -86,6 +91,10 @@ Array borrowTensor(nb::handle object, nb::object &holder) {
     array.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
   for (int64_t &stride : array.strides)
     stride *= static_cast<int64_t>(type->size);
+  array.isOnDevice = isOnDevice;
+  // The runtime would take such a tensor to the host and back.
+  if (isOnDevice && !array.isPlain() && !nb::cast<bool>(object.attr("is_contiguous")()))
+    return borrowTensor(object.attr("contiguous")(), holder);
   return array;
 }
 
@@ -142,6 +151,26 @@ Array borrowArray(nb::handle object, nb::object &holder) {
   }
 }
 
+runtime::DeviceOptions followTensor(nb::handle tensor) {
+  nb::handle torch = findTorch()->module;
+  int ordinal = nb::cast<int>(tensor.attr("get_device")());
+  nb::object stream = torch.attr("cuda").attr("current_stream")(ordinal).attr("cuda_stream");
+  auto allocate = [torch, ordinal](runtime::DType dtype, const runtime::Shape &shape) {
+    nb::gil_scoped_acquire lock;
+    nb::object type = torch.attr(std::string(runtime::info(dtype).name).c_str());
+    nb::object result = torch.attr("empty")(
+        shape, nb::arg("dtype") = type, nb::arg("device") = torch.attr("device")("cuda", ordinal));
+    nb::object capsule;
+    Array array = borrowTensor(result, capsule);
+    array.owner.reset(result.release().ptr(), [](PyObject *object) {
+      nb::gil_scoped_acquire lock;
+      Py_DECREF(object);
+    });
+    return array;
+  };
+  return {PyLong_AsVoidPtr(stream.ptr()), ordinal, allocate};
+}
+
 nb::object toNumPy(Array array) {
   if (array.dtype == runtime::DType::BFloat16)
     throw Error("is bfloat16, which NumPy lacks; pass PyTorch tensors or cast it in the program");
@@ -155,6 +184,8 @@ nb::object toNumPy(Array array) {
 }
 
 nb::object toTorch(Array array) {
+  if (array.isOnDevice) // See followTensor.
+    return nb::borrow(static_cast<PyObject *>(array.owner.get()));
   struct Exported : ManagedTensor {
     Array array;
   };

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "Errors.h"
-#include "rf/Runtime/Array.h"
+#include "rf/Runtime/Device.h"
 
 namespace rf::python {
 
@@ -16,6 +16,10 @@ bool isTorchTensor(nb::handle object);
 /// A view of a tensor or of anything that NumPy can turn into an array. `holder` keeps the memory
 /// alive. Throws a runtime::Error that reads as the rest of a sentence about the object.
 runtime::Array borrowArray(nb::handle object, nb::object &holder);
+
+/// Has a call run on PyTorch's current stream of the GPU that `tensor` is on, and get its results
+/// from PyTorch's allocator.
+runtime::DeviceOptions followTensor(nb::handle tensor);
 
 /// These take plain arrays. toTorch may be called once isTorchTensor has been true.
 nb::object toNumPy(runtime::Array array);

@@ -18,7 +18,7 @@ namespace {
 class NativeEngine final : public Engine {
 public:
   NativeEngine(LoadedCode code, const NamedArrays &weights, int threads)
-      : owner(std::move(code.owner)), program{runtime::Signature(code.signature), code.entry, {}},
+      : owner(std::move(code.owner)), program(code.signature, code.entry, code.device),
         threads(threads) {
     program.weights = bindWeights(program.signature, weights);
     idle.push_back(take());
@@ -26,7 +26,8 @@ public:
 
   const runtime::Signature &getSignature() const override { return program.signature; }
 
-  std::vector<Array> run(const Arguments &arguments, bool isForTorch) override {
+  std::vector<Array> run(const Arguments &arguments, bool isForTorch,
+                         runtime::DeviceOptions options) override {
     std::unique_ptr<runtime::Context> context = take();
     llvm::scope_exit giveBack([&] {
       std::scoped_lock lock(mutex);
@@ -34,6 +35,7 @@ public:
       idle.push_back(std::move(context));
     });
     context->shareOpenMP = isForTorch;
+    context->deviceOptions = std::move(options);
     return context->run(arguments);
   }
 
@@ -70,7 +72,7 @@ public:
 
   const runtime::Signature &getSignature() const override { return signature; }
 
-  std::vector<Array> run(const Arguments &arguments, bool) override {
+  std::vector<Array> run(const Arguments &arguments, bool, runtime::DeviceOptions) override {
     std::scoped_lock lock(mutex);
     return runInterpreted(function, signature, weights, arguments);
   }

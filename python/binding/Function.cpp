@@ -43,6 +43,7 @@ nb::dict Function::call(nb::handle inputs) const {
   runtime::Arguments arguments(inputKeys.size());
   std::vector<nb::object> holders(inputKeys.size());
   bool isForTorch = false;
+  runtime::DeviceOptions options;
   try {
     for (size_t i = 0; i < inputKeys.size(); ++i) {
       nb::object entry = nb::borrow(PyDict_GetItem(entries.ptr(), inputKeys[i].ptr()));
@@ -50,12 +51,14 @@ nb::dict Function::call(nb::handle inputs) const {
         continue;
       isForTorch = isForTorch || isTorchTensor(entry);
       forEntry("input", inputKeys[i], [&] { arguments[i] = borrowArray(entry, holders[i]); });
+      if (arguments[i]->isOnDevice && !options.ordinal)
+        options = followTensor(entry);
     }
 
     std::vector<Array> results;
     {
       nb::gil_scoped_release release;
-      results = engine->run(arguments, isForTorch);
+      results = engine->run(arguments, isForTorch, std::move(options));
     }
 
     nb::dict outputs;
@@ -64,6 +67,8 @@ nb::dict Function::call(nb::handle inputs) const {
         outputs[outputKeys[i]] = (isForTorch ? toTorch : toNumPy)(std::move(results[i]));
       });
     return outputs;
+  } catch (const runtime::DeviceError &error) {
+    raise(errorClass("DeviceError"), error.what());
   } catch (const Error &error) {
     raise(errorClass("InputError"), error.what());
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Errors.h"
-#include "rf/Runtime/Frame.h"
+#include "rf/Runtime/Device.h"
 
 namespace rf::python {
 
@@ -13,7 +13,8 @@ public:
 
   virtual const runtime::Signature &getSignature() const = 0;
   /// `isForTorch` says that PyTorch's ops run between the calls.
-  virtual std::vector<runtime::Array> run(const runtime::Arguments &arguments, bool isForTorch) = 0;
+  virtual std::vector<runtime::Array> run(const runtime::Arguments &arguments, bool isForTorch,
+                                          runtime::DeviceOptions options) = 0;
   /// The most memory that one caller's context has kept between calls.
   virtual size_t workspaceBytes() const = 0;
 };

@@ -1,6 +1,7 @@
 //===- Module.cpp - rf_mlir._core, whose interface is in _core.pyi --------===//
 #include "Source.h"
 #include "rf/IR/DTypes.h"
+#include "rf/Runtime/Emulator.h"
 #include "rf/Runtime/Threads.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -77,6 +78,14 @@ NB_MODULE(_core, module) {
   module.def("elementwise_dtypes", elementwiseDTypes);
   module.def("reduce_dtype", reduceDType);
   module.def("scatter_dtype", scatterDType);
+
+  nb::enum_<rf::Target>(module, "Target")
+      .value("CPU", rf::Target::CPU)
+      .value("CUDA", rf::Target::CUDA)
+      .value("CUDA_EMULATOR", rf::Target::CUDAEmulator);
+  // With these, a test stands in for PyTorch's CUDA tensors.
+  module.attr("EMULATOR_UPLOAD") = reinterpret_cast<uintptr_t>(rf_emulator_upload);
+  module.attr("EMULATOR_DOWNLOAD") = reinterpret_cast<uintptr_t>(rf_emulator_download);
 
   nb::class_<Function>(module, "Function", "A compiled RF program, from raw dict to raw dict.")
       .def("__call__", &Function::call, nb::arg("inputs").none())

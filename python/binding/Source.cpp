@@ -58,6 +58,8 @@ template <typename Action>
 auto raisingAs(nb::handle type, Action action) {
   try {
     return action();
+  } catch (const runtime::DeviceError &error) {
+    raise(errorClass("DeviceError"), error.what());
   } catch (const runtime::Error &error) {
     raise(type, error.what());
   }
@@ -83,7 +85,8 @@ Source::Source(const std::string &text, const nb::dict &weights) : context(creat
     std::string name = nb::str(key).c_str();
     try {
       nb::object holder;
-      this->weights.push_back({name, borrowArray(value, holder).copy()});
+      nb::object onHost = isTorchTensor(value) ? value.attr("cpu")() : nb::borrow(value);
+      this->weights.push_back({name, borrowArray(onHost, holder).copy()});
     } catch (const runtime::Error &error) {
       raise(errorClass("CompileError"), "the weight '" + name + "' " + error.what());
     }
@@ -100,13 +103,13 @@ void Source::save(const runtime::Path &path) const {
   });
 }
 
-Function Source::compile(int threads) const {
+Function Source::compile(Target target, int threads) const {
   Diagnostics diagnostics(context.get());
   OwningOpRef<ModuleOp> lowered = module.get().clone();
   FailureOr<LoadedCode> code;
   {
     nb::gil_scoped_release release;
-    code = compileInProcess(*lowered, {});
+    code = compileInProcess(*lowered, {{}, {}, target, {}});
   }
   diagnostics.report(code);
   return raisingAs(errorClass("CompileError"), [&] {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Function.h"
+#include "rf/Driver/Compiler.h"
 #include "rf/IR/Dialect.h"
 #include "rf/Runtime/Files.h"
 
@@ -20,7 +21,7 @@ public:
   void save(const runtime::Path &path) const;
 
   /// With 0 threads, the function uses runtime::defaultThreadCount().
-  Function compile(int threads) const;
+  Function compile(Target target, int threads) const;
   Function interpret() const;
 
 private:

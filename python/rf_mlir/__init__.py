@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .errors import CompileError, CompilerWarning, InputError, UnsupportedError
+from .errors import CompileError, CompilerWarning, DeviceError, InputError, UnsupportedError
 
 if TYPE_CHECKING:
     from returnn.frontend import Module
@@ -17,9 +17,17 @@ if TYPE_CHECKING:
 
     from ._core import Function
 
-__all__ = ["CompileError", "CompilerWarning", "InputError", "UnsupportedError", "compile", "export"]
+__all__ = [
+    "CompileError",
+    "CompilerWarning",
+    "DeviceError",
+    "InputError",
+    "UnsupportedError",
+    "compile",
+    "export",
+]
 
-_TARGETS = ("cpu", "interpreter")
+_TARGETS = ("cpu", "cuda", "cuda-emulator", "interpreter")
 _PRECISIONS = ("f32",)
 
 
@@ -35,10 +43,11 @@ def compile(
     """Compiles `forward_step(model=, extern_data=)` to a function from raw dict to raw dict.
 
     One compilation serves every batch size and length, with the parameters' present values.
-    `target` is "cpu", or "interpreter" for the slow reference. Without `threads`, a call uses
-    OMP_NUM_THREADS or all cores. With the `precision` "f32", every op keeps its dtype.
+    `target` is "cpu" or "cuda"; "cuda-emulator" and "interpreter" are slow, and for tests. Without
+    `threads`, a call uses OMP_NUM_THREADS or all cores. With the `precision` "f32", every op keeps
+    its dtype.
     """
-    from ._core import MAX_THREADS
+    from ._core import MAX_THREADS, Target
     from .tracer import trace
 
     _check_choice("target", target, _TARGETS)
@@ -46,7 +55,9 @@ def compile(
     if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
         raise ValueError(f"threads must be an integer from 1 to {MAX_THREADS}, not {threads!r}")
     source = trace(forward_step, model, extern_data)
-    return source.interpret() if target == "interpreter" else source.compile(threads or 0)
+    if target == "interpreter":
+        return source.interpret()
+    return source.compile(Target[target.upper().replace("-", "_")], threads or 0)
 
 
 def export(

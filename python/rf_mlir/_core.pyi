@@ -1,9 +1,12 @@
+import enum
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 TEXT_NAME: str
 MAX_THREADS: int
+EMULATOR_UPLOAD: int
+EMULATOR_DOWNLOAD: int
 
 def element_type(dtype: str, /) -> str:
     """The MLIR spelling of a dtype."""
@@ -16,6 +19,11 @@ def elementwise_dtypes(
 def reduce_dtype(mode: str, source: str, /) -> str: ...
 def scatter_dtype(mode: str, source: str, indices: str, /) -> str: ...
 
+class Target(enum.Enum):
+    CPU = 0
+    CUDA = 1
+    CUDA_EMULATOR = 2
+
 class Function:
     def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]: ...
     @property
@@ -26,5 +34,5 @@ class Function:
 class Source:
     def __init__(self, text: str, weights: dict[str, Any], /) -> None: ...
     def save(self, path: str | os.PathLike[str], /) -> None: ...
-    def compile(self, threads: int, /) -> Function: ...
+    def compile(self, target: Target, threads: int, /) -> Function: ...
     def interpret(self) -> Function: ...

@@ -15,3 +15,7 @@ class InputError(ValueError):
 
 class CompilerWarning(UserWarning):
     """A remark of the compiler on a line of the program, such as one that reads padding."""
+
+
+class DeviceError(RuntimeError):
+    """There is no GPU, it has too little memory, or its driver failed."""

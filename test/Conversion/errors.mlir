@@ -1,7 +1,7 @@
 // RUN: rf-opt %s --split-input-file --rf-plan-memory --convert-rf-to-linalg --verify-diagnostics
 !X = !rf.tensor<[], f32>
 func.func @op_outside_kernels(%x: !X) -> !X {
-  // expected-error @+1 {{is not in a kernel; run --rf-form-kernels first}}
+  // expected-error @+1 {{is not in a kernel; a program needs all its ops in kernels}}
   %0 = rf.activation neg %x : !X -> !X
   return %0 : !X
 }
@@ -47,5 +47,11 @@ func.func @task_reads_another(%x: !X) -> !X {
 func.func @lengths_that_no_kernel_stores(%x: !X) {
   // expected-error @+1 {{needs i64 lengths that a kernel stores}}
   %n = rf.bind_dim %x : !X -> !rf.dim<#N>
+  return
+}
+
+// -----
+// expected-error @+1 {{names that start with 'rf_' are reserved for the runtime}}
+func.func @rf_input(%x: !rf.tensor<[], i32>) {
   return
 }

@@ -54,7 +54,7 @@ func.func @inner_loop_follows_feature_major_memory(%x: !BFT, %b: !B, %t: !T) -> 
 //       CHECK:   scf.forall
 //       CHECK:     scf.forall
 //       CHECK:       arith.addf
-//       CHECK:     scf.for
+//       CHECK:     linalg.generic
 //       CHECK:       arith.addf
 func.func @one_sequence_is_cut_into_chunks(%x: !BTF, %b: !B, %t: !T) -> !BF {
   %0 = rf.reduce sum %x over [#T] : !BTF -> !BF
@@ -91,8 +91,7 @@ func.func @equal_kernels_are_one_function(%x: !BTF, %b: !B, %t: !T) -> !BTF {
 }
 
 // CHECK-LABEL: func @failed_assertion_calls_the_runtime(
-//       CHECK:   scf.if
-//       CHECK:     call @rf_fail
+//       CHECK:   call @rf_check
 func.func @failed_assertion_calls_the_runtime(%ok: !rf.tensor<[], i1>) -> !rf.tensor<[], i1> {
   rf.assert %ok, ["no"] : !rf.tensor<[], i1>
   return %ok : !rf.tensor<[], i1>

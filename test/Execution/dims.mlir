@@ -83,3 +83,11 @@ func.func @bind_dim_matches_by_tag_and_ignores_padding(%counts: !rf.tensor<[#B, 
   %lengths = rf.dim_size %d : !rf.dim<#Swapped> -> !rf.tensor<[#B, #T], i32>
   return %lengths : !rf.tensor<[#B, #T], i32>
 }
+
+// GIVEN: %x=0
+// GIVES: %extent = 4294967300
+func.func @extent_past_32_bits(%x: !rf.tensor<[], i64>) -> !rf.tensor<[], i64> {
+  %huge = rf.static_dim : !rf.dim<#rf.dim<"huge", 4294967300>>
+  %extent = rf.dim_extent %huge : !rf.dim<#rf.dim<"huge", 4294967300>> -> !rf.tensor<[], i64>
+  return %extent : !rf.tensor<[], i64>
+}

@@ -8,6 +8,6 @@ BehaviorVersion.set_min_behavior_version(30)
 torch.set_num_threads(1)
 
 
-@pytest.fixture(params=["interpreter", "cpu"])
+@pytest.fixture(params=["interpreter", "cpu", "cuda-emulator"])
 def target(request):
     return request.param

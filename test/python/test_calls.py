@@ -211,3 +211,10 @@ def test_text_and_workspace():
     assert run.workspace_bytes == 0
     run(batch.raw())
     assert 0 < run.workspace_bytes < batch.values["x"].nbytes / 10
+
+
+def test_a_view_that_stands_for_its_negation_is_read_with_its_sign():
+    batch = Batch(2)
+    batch.add("x", [batch.batch])
+    negated = torch.complex(torch.zeros(2), torch.tensor([1.0, 2.0])).conj().imag
+    assert batch.compile(lambda x: x + 0, "cpu")({"x": negated})["output"].tolist() == [-1, -2]

@@ -19,10 +19,11 @@ def ragged(lengths, features):
 @pytest.mark.parametrize("layout", ["".join(axes) for axes in itertools.permutations("BTF")])
 @pytest.mark.parametrize(
     ("lengths", "features"),
-    [([40_003], 3), ([700, 0, 1, 333, 699], 261), ([*range(37)], 1100), ([9, 3], 40_001)],
+    [([40_003], 3), ([300, 0, 1, 133, 299], 261), ([*range(37)], 300), ([3, 1], 40_001)],
     ids=["one_long", "mixed", "many_short", "wide"],
 )
-def test_every_axis_in_every_layout(layout, lengths, features):
+@pytest.mark.parametrize("target", ["cpu", "cuda-emulator"])
+def test_every_axis_in_every_layout(layout, lengths, features, target, monkeypatch):
     batch, dims = ragged(lengths, features)
     batch.add("x", [dims[axis] for axis in layout])
 
@@ -35,8 +36,9 @@ def test_every_axis_in_every_layout(layout, lengths, features):
             rf.reduce_argmax(x, axis=dims["F"]),
         ]
 
-    results = batch.check(function, "cpu")
-    for key, value in batch.run(function, "cpu", threads=7).items():
+    results = batch.check(function, target)
+    monkeypatch.setenv("RF_EMULATOR_ORDER", "reversed")
+    for key, value in batch.run(function, target, threads=7).items():
         assert torch.equal(value, results[key]), key
 
 
@@ -48,3 +50,20 @@ def test_results_larger_than_the_cache(layout, features, dtype):
     batch.add("x", [dims[axis] for axis in layout], dtype=dtype)
     batch.add("y", [dims["F"]], dtype=dtype)
     batch.check(lambda x, y: x * y, "cpu")
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("buckets", [3, 2500])
+@pytest.mark.parametrize("features", [1, 6])
+def test_scatter_of_long_sequences(buckets, features, target):
+    batch, dims = ragged([5003, 2], features)
+    batch.add("x", list(dims.values()))
+    batch.add(
+        "indices", [dims["B"], dims["T"]], dtype="int32", sparse_dim=Dim(buckets, name="bucket")
+    )
+
+    def function(x, indices):
+        along = {"indices": indices, "indices_dim": dims["T"]}
+        return [rf.scatter(rf.abs(x), **along), rf.scatter_argmax(x, **along)]
+
+    batch.check(function, target)

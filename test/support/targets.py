@@ -1,5 +1,6 @@
 """The ways to run an rf program. Every execution test runs on all of `TARGETS`."""
 
+import os
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -63,11 +64,51 @@ def compiled(*options: str) -> Target:
     return prepare
 
 
+def assemble(program: Path, entry: str, scratch: Path) -> None:
+    """Has ptxas check the kernels for each GPU: it must resolve all symbols and spill nothing."""
+    ptx, cubin = scratch / "kernels.ptx", scratch / "kernels.cubin"
+    for arch in ["--arch=sm_80", "--arch=sm_90"]:
+        call(
+            "rf-translate",
+            program,
+            f"--entry={entry}",
+            "--target=cuda",
+            arch,
+            "--emit=ptx",
+            "-o",
+            ptx,
+        )
+        assert ".extern .func" not in ptx.read_text(), f"{program} leaves a function unresolved"
+        call(
+            "ptxas",
+            arch.replace("--arch", "--gpu-name"),
+            "--warn-on-spills",
+            "--warning-as-error",
+            ptx,
+            "-o",
+            cubin,
+        )
+
+
+def emulated(order: str) -> Target:
+    """The GPU's kernels on the emulator, which runs threads `forward` or `reversed`."""
+
+    def prepare(program: Path, entry: str, scratch: Path) -> list[str]:
+        if order == "forward" and "CUDA_HOME" in os.environ:
+            assemble(program, entry, scratch)
+        command = compiled("--target=cuda-emulator")(program, entry, scratch)
+        return ["env", f"RF_EMULATOR_ORDER={order}", *command]
+
+    return prepare
+
+
 # The first is the reference.
 TARGETS = {
     "interpreter": interpreter(),
     "core": interpreter("--rf-to-core"),
     "compiled": compiled(),
+    "emulator": emulated("forward"),
+    "reversed emulator": emulated("reversed"),
 }
 
 

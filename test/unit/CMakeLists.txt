@@ -8,3 +8,8 @@ target_link_libraries(RFRuntimeTests PUBLIC RFRuntime GTest::gtest)
 file(GLOB analysis_tests CONFIGURE_DEPENDS Analysis/*.cpp)
 add_executable(rf-unit-tests ${analysis_tests})
 target_link_libraries(rf-unit-tests PRIVATE RFRuntimeTests RFAnalysis GTest::gtest_main)
+
+find_path(CUDA_HEADERS cuda.h PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(CUDA_HEADERS)
+  target_include_directories(RFRuntimeTests SYSTEM PRIVATE ${CUDA_HEADERS})
+endif()

@@ -5,18 +5,26 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
+#include "rf/Runtime/Device.h"
+
 #include "mlir/IR/BuiltinOps.h"
 
 namespace rf {
 
+enum class Target : uint8_t { CPU, CUDA, CUDAEmulator };
+
 struct CompileOptions {
   /// See findEntry.
   std::string entry;
-  /// An LLVM processor name or `native`. If empty: what `--rf-to-cpu` recorded, else `native`.
+  /// See Processor::find. If empty: what `--rf-to-cpu` recorded, else `baseline` for the host code
+  /// of a GPU and `native` for all other.
   std::string cpu;
+  Target target = Target::CPU;
+  /// Of the GPU; `sm_80` if empty.
+  std::string architecture;
 };
 
-enum class Artifact : uint8_t { Executable, SharedLibrary, Object, LLVM };
+enum class Artifact : uint8_t { Executable, SharedLibrary, Object, LLVM, PTX };
 
 /// Writes `path`, or the standard output for `-`. After a failure an existing file is unchanged.
 mlir::LogicalResult compileToFile(mlir::ModuleOp module, const CompileOptions &options,
@@ -26,6 +34,7 @@ mlir::LogicalResult compileToFile(mlir::ModuleOp module, const CompileOptions &o
 struct LoadedCode {
   std::string signature;
   void (*entry)() = nullptr;
+  runtime::DeviceCode device{};
   /// Unloads the code.
   std::shared_ptr<void> owner;
 };

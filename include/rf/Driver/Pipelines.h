@@ -18,10 +18,13 @@ void registerPasses();
 void buildToCorePipeline(mlir::OpPassManager &passes);
 
 /// From planned kernels to linalg.
-void buildKernelsToLinalgPipeline(mlir::OpPassManager &passes);
+void buildKernelsToLinalgPipeline(mlir::OpPassManager &passes, bool isForGPU);
 
 /// `--rf-to-linalg`: from surface or core ops to upstream dialects.
-void buildToLinalgPipeline(mlir::OpPassManager &passes);
+void buildToLinalgPipeline(mlir::OpPassManager &passes, bool isForGPU);
+
+/// From linalg to the LLVM dialect with a `gpu.module` in NVVM.
+void buildLinalgToCUDAPipeline(mlir::OpPassManager &passes);
 
 /// From linalg to the LLVM dialect. `name` is that of `processor`.
 void buildLinalgToCPUPipeline(mlir::OpPassManager &passes, const Processor &processor,

@@ -41,3 +41,14 @@ struct InProgram : OpTrait::TraitBase<ConcreteType, InProgram> {
 
 #define GET_OP_CLASSES
 #include "rf/Ops.h.inc"
+
+namespace rf {
+/// Whether a kernel stores the result of `op`.
+inline bool isStored(Operation *op) { return isa_and_nonnull<ReduceOp, KeepOp>(op); }
+
+/// Whether a kernel computes the result of `op` wherever it is read.
+inline bool isInlined(Operation *op) {
+  return isa_and_nonnull<ElementwiseOp, ConstantOp, IotaOp, DimSizeOp, DimExtentOp, ExpandDimsOp,
+                         TransposeOp, GatherOp>(op);
+}
+} // namespace rf

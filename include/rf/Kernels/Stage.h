@@ -5,12 +5,6 @@
 
 namespace rf {
 
-/// Whether a kernel stores the result of `op`.
-inline bool isStored(Operation *op) { return isa_and_nonnull<ReduceOp, KeepOp>(op); }
-
-/// Whether a kernel computes the result of `op` wherever it is read.
-bool isInlined(Operation *op);
-
 /// Roughly the vector instructions that an inlined op takes.
 unsigned costOf(Operation *op);
 
@@ -37,7 +31,8 @@ struct Stage {
   Value source() const { return op->getOperand(0); }
   Value result() const { return op->getResult(0); }
   /// The dims that the stage loops over.
-  DimsRef space() const { return dimsOf(source()); }
+  DimsRef space() const { return dimsOf(isSerial ? result() : source()); }
+  bool accumulates() const { return isa<ReduceOp>(op) && !isSerial; }
   Dims reduced() const { return subtract(space(), dimsOf(result())); }
 
   Operation *op;
@@ -47,6 +42,8 @@ struct Stage {
   SmallVector<Value> dimValues;
   /// The sum of costOf.
   unsigned cost = 1;
+  /// Set by a schedule for a reduction in which each element of the result runs a loop of its own.
+  bool isSerial = false;
 };
 
 } // namespace rf

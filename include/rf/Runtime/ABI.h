@@ -30,8 +30,26 @@ void _mlir_ciface_rf_bind_dim(int64_t dim, int64_t slot);
 int64_t _mlir_ciface_rf_dim_extent(int64_t dim);
 /// How wide an input is stored along an axis, which may be more than the extent.
 int64_t _mlir_ciface_rf_input_width(int64_t input, int64_t axis);
-/// Fails with one of Signature::messages.
-void _mlir_ciface_rf_fail(int64_t message, int64_t first, int64_t second);
+/// Fails with one of Signature::messages unless the byte at `condition` is true. The message's
+/// int64 values are at `first` and `second`, which are null if it has fewer.
+void _mlir_ciface_rf_check(int64_t message, const void *condition, const void *first,
+                           const void *second);
+
+// Only code for a GPU calls the next three. For such code, the memory above is the device's.
+
+/// A copy on the device of constant data.
+void _mlir_ciface_rf_upload(RFBytes *result, const void *host, int64_t bytes);
+/// A copy on the host, once the device has got that far.
+void _mlir_ciface_rf_download(RFBytes *result, const void *device, int64_t bytes);
+/// Starts `rf_kernel_N` for `tasks` tasks of about `work` element operations each. Its parameters
+/// are these five, followed by the 64-bit words of `arguments`:
+/// 1. The task of the grid's first team. It may take several grids to run all tasks.
+/// 2. How many blocks form the team of each task. Only a kernel that `hasTeams` gets more than 1.
+/// 3. For larger teams than 1, a zeroed 32-bit counter per team.
+/// 4. Scratch memory, and
+/// 5. its stride from team to team. For 0, scratch memory is shared memory from `sharedBytes` on.
+void _mlir_ciface_rf_launch(int64_t kernel, const RFBytes *arguments, int64_t tasks, int64_t work,
+                            int64_t scratchBytes, int64_t sharedBytes, int64_t hasTeams);
 // NOLINTEND(bugprone-reserved-identifier)
 
 /// Runs `tasks` tasks of about `work` element operations each. Inside a task, a loop is parallel
@@ -45,12 +63,17 @@ namespace rf::runtime {
 /// The symbols that a compiled program defines.
 constexpr const char *kEntrySymbol = "rf_entry";
 constexpr const char *kSignatureSymbol = "rf_signature";
+constexpr const char *kDeviceCodeSymbol = "rf_device_code";
+
+/// The most threads in a block, which fit whatever registers a kernel uses. Their number is a power
+/// of two, and at least a warp.
+constexpr int64_t kMaxBlockSize = 256;
 
 struct Symbol {
   const char *name;
   void *address;
 };
-/// The functions above, for a JIT.
+/// The functions above and those of Device.h and Emulator.h, for a JIT.
 std::span<const Symbol> abiSymbols();
 
 } // namespace rf::runtime

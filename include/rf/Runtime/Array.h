@@ -81,6 +81,8 @@ struct Array {
   Shape strides;
   /// Whether the byte order is not the machine's.
   bool swapped = false;
+  /// Whether `data` is an address on a GPU, which the methods that read or write cannot follow.
+  bool isOnDevice = false;
 
   static Array allocate(DType dtype, Shape shape);
 

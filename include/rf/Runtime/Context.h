@@ -1,7 +1,7 @@
 //===- Context.h - Runs a compiled program --------------------------------===//
 #pragma once
 
-#include "rf/Runtime/Frame.h"
+#include "rf/Runtime/Device.h"
 
 #include <csetjmp>
 
@@ -11,9 +11,16 @@ class ResultPool;
 
 /// Compiled code with its weights. Any number of contexts may share it.
 struct Program {
+  /// Throws a DeviceError if the code needs a GPU that is not there.
+  Program(std::string_view signature, void (*entry)(), const DeviceCode &code)
+      : signature(signature), entry(entry), device(code.open ? code.open(code.image) : nullptr) {}
+
   Signature signature;
   void (*entry)();
+  /// Set before the first context is made.
   std::vector<Array> weights;
+  /// Null for the CPU.
+  std::unique_ptr<DeviceProgram> device;
 };
 
 /// The memory for calls of one program, for one caller at a time.
@@ -22,7 +29,8 @@ public:
   /// 0 threads means defaultThreadCount().
   Context(const Program &program, int threads);
 
-  /// The results, in the order of Signature::outputKeys. They stay valid after later calls.
+  /// The results, in the order of Signature::outputKeys. Those on the host stay valid after later
+  /// calls.
   std::vector<Array> run(const Arguments &arguments);
 
   /// The memory that the context keeps between calls.
@@ -30,6 +38,7 @@ public:
 
   /// See runParallel.
   bool shareOpenMP = false;
+  DeviceOptions deviceOptions;
 
 private:
   friend struct Services;
@@ -44,6 +53,7 @@ private:
 
   /// False if the program failed.
   bool enter();
+  void callProgram();
 
   const Program &program;
   int threads;
@@ -54,7 +64,9 @@ private:
   std::shared_ptr<ResultPool> results;
   bool isInParallelLoop = false;
   std::jmp_buf onError{};
-  std::string error;
+  std::exception_ptr error;
+  /// Null for the CPU.
+  std::unique_ptr<DeviceSession> device;
 };
 
 } // namespace rf::runtime

@@ -26,6 +26,9 @@ public:
   /// dims. An input is copied only if it is not plain or has another dtype.
   void bind(const Arguments &arguments, std::span<const Array> weights);
 
+  /// Refuses arguments that are on a device.
+  void requireHost(const Arguments &arguments) const;
+
   /// Sets a dim that the program computed, from lengths over the extents of its `per` dims.
   void bindComputedDim(size_t dim, const int64_t *lengths);
 

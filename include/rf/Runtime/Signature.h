@@ -3,6 +3,8 @@
 
 #include "rf/Runtime/Array.h"
 
+#include <array>
+
 namespace rf::runtime {
 
 struct DimSpec {
@@ -38,6 +40,9 @@ struct Signature {
   std::optional<size_t> findInputKey(std::string_view name) const;
   /// As in `float32["batch", "time", "feature"(80)]`.
   std::string describe(const TensorSpec &tensor) const;
+
+  /// Throws the Error of an assertion.
+  [[noreturn]] void fail(size_t message, std::array<int64_t, 2> values) const;
 
   std::vector<DimSpec> dims;
   std::vector<TensorSpec> inputs, outputs;

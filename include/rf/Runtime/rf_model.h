@@ -33,6 +33,14 @@ void rf_destroy_context(rf_context *context);
  * copied and never written. */
 int rf_set_input(rf_context *context, const char *key, const rf_array *array);
 
+/* For a library that is compiled for a GPU: sets an input whose data is on the device. Then the
+ * results are on the device too, but for their sizes, and rf_run may return before they are ready.
+ */
+int rf_set_device_input(rf_context *context, const char *key, const rf_array *array);
+
+/* Sets the CUstream that later runs use; at first it is NULL. */
+int rf_set_stream(rf_context *context, void *stream);
+
 int rf_run(rf_context *context);
 
 /* Gives a result of the last run, which is valid until the next. */

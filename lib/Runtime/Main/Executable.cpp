@@ -9,15 +9,15 @@ using namespace rf::runtime;
 
 int main(int argc, char **argv) {
   try {
-    Program program{Signature(rf_signature), rf_entry, {}};
+    std::optional<Program> program;
     Path weights = std::filesystem::read_symlink("/proc/self/exe") += ".safetensors";
     auto makeRunner = [&](std::vector<Array> loaded, int threads) -> Runner {
-      program.weights = std::move(loaded);
-      auto context = std::make_shared<Context>(program, threads);
+      program.emplace(rf_signature, rf_entry, rf_device_code).weights = std::move(loaded);
+      auto context = std::make_shared<Context>(*program, threads);
       return [context](const Arguments &arguments) { return context->run(arguments); };
     };
-    runFromCommandLine(std::vector<std::string>(argv + 1, argv + argc), program.signature, weights,
-                       makeRunner);
+    runFromCommandLine(std::vector<std::string>(argv + 1, argv + argc), Signature(rf_signature),
+                       weights, makeRunner);
     return 0;
   } catch (const std::exception &exception) {
     std::cerr << "error: " << exception.what() << "\n";

@@ -8,12 +8,16 @@
 
 using namespace rf::runtime;
 
+static Program loadProgram(const char *weights) {
+  Program program(rf_signature, rf_entry, rf_device_code);
+  program.weights = loadWeights(program.signature, weights ? weights : "(no file given)");
+  return program;
+}
+
 struct rf_context {
   rf_context(const char *weights, int threads)
-      : program{Signature(rf_signature), rf_entry, {}}, context(program, threads),
-        arguments(program.signature.inputKeys.size()) {
-    program.weights = loadWeights(program.signature, weights ? weights : "(no file given)");
-  }
+      : program(loadProgram(weights)), context(program, threads),
+        arguments(program.signature.inputKeys.size()) {}
 
   Program program;
   Context context;
@@ -47,7 +51,7 @@ rf_context *rf_create_context(const char *weights, int threads) {
 
 void rf_destroy_context(rf_context *context) { delete context; }
 
-int rf_set_input(rf_context *context, const char *key, const rf_array *array) {
+static int setInput(rf_context *context, const char *key, const rf_array *array, bool isOnDevice) {
   return statusOf([&] {
     requireNonNull(context, key, array);
     std::optional<size_t> index = context->program.signature.findInputKey(key);
@@ -58,11 +62,27 @@ int rf_set_input(rf_context *context, const char *key, const rf_array *array) {
       throw Error("input '", key, "' has no known dtype or no shape");
     Array view;
     view.dtype = *dtype;
+    view.isOnDevice = isOnDevice;
     view.shape.assign(array->shape, array->shape + array->rank);
     view.data = const_cast<void *>(array->data);
     if (view.bytes() > 0 && !view.data)
       throw Error("input '", key, "' has no data");
     context->arguments[*index] = std::move(view);
+  });
+}
+
+int rf_set_input(rf_context *context, const char *key, const rf_array *array) {
+  return setInput(context, key, array, /*isOnDevice=*/false);
+}
+
+int rf_set_device_input(rf_context *context, const char *key, const rf_array *array) {
+  return setInput(context, key, array, /*isOnDevice=*/true);
+}
+
+int rf_set_stream(rf_context *context, void *stream) {
+  return statusOf([&] {
+    requireNonNull(context);
+    context->context.deviceOptions.stream = stream;
   });
 }
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 #include "rf/Conversion/Passes.h"
 #include "rf/Target/CPU/Passes.h"
+#include "rf/Target/Lowering.h"
 
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -148,17 +149,6 @@ void replaceAll(ModuleOp module, function_ref<Value(MathBuilder &, Op)> build) {
       op.erase();
     }
   });
-}
-
-/// The name in the C library of an op that needs it.
-std::string libraryName(Operation *op) {
-  StringRef name = TypeSwitch<Operation *, StringRef>(op)
-                       .Case<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp, math::TanhOp,
-                             math::ErfOp, math::SinOp, math::CosOp>(
-                           [](Operation *op) { return op->getName().stripDialect(); })
-                       .Case([](math::PowFOp) { return "pow"; })
-                       .Default(StringRef());
-  return name.empty() ? "" : (name + (isF32(op) ? "f" : "")).str();
 }
 
 /// Calls glibc's libmvec on pieces of one register. A scalar takes a whole one too, so that a value

@@ -1,7 +1,7 @@
 #include "Tasks.h"
 
 #include "rf/Conversion/Isolate.h"
-#include "rf/Conversion/Passes.h"
+#include "rf/Target/Lowering.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -16,8 +16,6 @@ namespace rf {
 namespace {
 using namespace mlir;
 
-constexpr int64_t kCacheLine = 64;
-
 class TaskOutliner {
 public:
   TaskOutliner(scf::ForallOp loop, SymbolTable &symbols, const LLVMTypeConverter &converter)
@@ -26,8 +24,6 @@ public:
 
   /// Gives the new function, whose own parallel loops are still to be outlined.
   FailureOr<LLVM::LLVMFuncOp> outline(bool isOutermost) {
-    if (!loop.isNormalized() || !loop.getOutputs().empty())
-      return loop.emitOpError("must count up from 0 by 1 and have no results");
     auto parent = loop->getParentOfType<FunctionOpInterface>();
     auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
                                             {pointer, word, word, pointer});
@@ -38,10 +34,11 @@ public:
     task.addEntryBlock(unplaced);
 
     SmallVector<Value> counts = loop.getUpperBound(b);
-    Value tasks = index(1);
-    for (Value count : counts)
-      tasks = b.createOrFold<arith::MulIOp>(tasks, count);
-    Value scratchBytes = isOutermost ? placeInScratch() : index(0);
+    Value tasks = b.count(counts);
+    Value scratchBytes = isOutermost
+                             ? placeInScratch(b, loop, /*includesStack=*/false,
+                                              [&](auto... view) { return viewScratch(view...); })
+                             : b.index(0);
     bool hasInnerLoops = loop.getBody()
                              ->walk([](scf::ForallOp) { return WalkResult::interrupt(); })
                              .wasInterrupted();
@@ -49,7 +46,8 @@ public:
     Value captures = capture(parent);
 
     SmallVector<Value> arguments{LLVM::AddressOfOp::create(b, task), captures};
-    for (Value number : {tasks, takeWorkHint(), scratchBytes, index(hasInnerLoops ? 1 : 0)})
+    for (Value number :
+         {tasks, takeWorkHint(b, loop), scratchBytes, b.index(hasInnerLoops ? 1 : 0)})
       arguments.push_back(convert(number, word));
     FailureOr<LLVM::LLVMFuncOp> runtime = LLVM::lookupOrCreateFn(
         b, symbols.getOp(), "rf_parallel_for", llvm::to_vector(ValueRange(arguments).getTypes()),
@@ -62,59 +60,22 @@ public:
   }
 
 private:
-  Value index(int64_t value) { return arith::ConstantIndexOp::create(b, value); }
-
   Value convert(Value value, Type type) {
     return value.getType() == type
                ? value
                : UnrealizedConversionCastOp::create(b, type, value).getResult(0);
   }
 
-  /// Without a hint, each task is taken to be worth a thread.
-  Value takeWorkHint() {
-    for (Operation *op = loop->getPrevNode(); op; op = op->getPrevNode())
-      if (auto call = dyn_cast<func::CallOp>(op); call && call.getCallee() == kWorkHint) {
-        Value work = call.getOperand(0);
-        call.erase();
-        return work;
-      }
-    return index(std::numeric_limits<int32_t>::max());
-  }
-
-  /// Replaces allocations whose sizes are known before the loop, and gives their bytes.
-  Value placeInScratch() {
-    Value bytes = index(0);
-    for (auto alloc : llvm::make_early_inc_range(loop.getBody()->getOps<memref::AllocOp>())) {
-      MemRefType type = alloc.getType();
-      if (type.getRank() != 1 || !type.getLayout().isIdentity() ||
-          !type.getElementType().isIntOrFloat() ||
-          !areValuesDefinedAbove(alloc.getOperands(), loop.getRegion()))
-        continue;
-      Value size = type.hasStaticShape() ? index(type.getNumElements()) : alloc.getOperand(0);
-      {
-        OpBuilder::InsertionGuard guard(b);
-        b.setInsertionPoint(alloc);
-        Value start = LLVM::GEPOp::create(b, pointer, b.getI8Type(), task.getArgument(3),
-                                          convert(bytes, word));
-        auto descriptor = MemRefDescriptor::poison(b, b.getLoc(), converter.convertType(type));
-        descriptor.setAllocatedPtr(b, b.getLoc(), start);
-        descriptor.setAlignedPtr(b, b.getLoc(), start);
-        descriptor.setConstantOffset(b, b.getLoc(), 0);
-        descriptor.setSize(b, b.getLoc(), 0, convert(size, word));
-        descriptor.setConstantStride(b, b.getLoc(), 0, 1);
-        for (Operation *user : llvm::make_early_inc_range(alloc->getUsers()))
-          if (isa<memref::DeallocOp>(user))
-            user->erase();
-        alloc.replaceAllUsesWith(convert(descriptor, type));
-        alloc.erase();
-      }
-      Value end = b.createOrFold<arith::AddIOp>(
-          bytes, b.createOrFold<arith::MulIOp>(
-                     size, index(llvm::divideCeilSigned(type.getElementTypeBitWidth(), 8))));
-      bytes = b.createOrFold<arith::AndIOp>(
-          b.createOrFold<arith::AddIOp>(end, index(kCacheLine - 1)), index(-kCacheLine));
-    }
-    return bytes;
+  Value viewScratch(MemRefType type, Value offset, Value size) {
+    Value start =
+        LLVM::GEPOp::create(b, pointer, b.getI8Type(), task.getArgument(3), convert(offset, word));
+    auto descriptor = MemRefDescriptor::poison(b, b.getLoc(), converter.convertType(type));
+    descriptor.setAllocatedPtr(b, b.getLoc(), start);
+    descriptor.setAlignedPtr(b, b.getLoc(), start);
+    descriptor.setConstantOffset(b, b.getLoc(), 0);
+    descriptor.setSize(b, b.getLoc(), 0, convert(size, word));
+    descriptor.setConstantStride(b, b.getLoc(), 0, 1);
+    return convert(descriptor, type);
   }
 
   void moveBody(ArrayRef<Value> counts) {
@@ -123,17 +84,13 @@ private:
     b.setInsertionPointToStart(&entry);
     Value begin = convert(task.getArgument(1), b.getIndexType());
     auto range =
-        scf::ForOp::create(b, begin, convert(task.getArgument(2), b.getIndexType()), index(1));
+        scf::ForOp::create(b, begin, convert(task.getArgument(2), b.getIndexType()), b.index(1));
     LLVM::ReturnOp::create(b, ValueRange());
 
     b.setInsertionPointToStart(range.getBody());
-    Value rest = range.getInductionVar();
-    for (size_t axis = counts.size() - 1; axis > 0; --axis) {
-      loop.getInductionVar(axis).replaceAllUsesWith(
-          b.createOrFold<arith::RemUIOp>(rest, counts[axis]));
-      rest = b.createOrFold<arith::DivUIOp>(rest, counts[axis]);
-    }
-    loop.getInductionVar(0).replaceAllUsesWith(rest);
+    for (auto [variable, position] :
+         llvm::zip_equal(loop.getInductionVars(), b.delinearize(range.getInductionVar(), counts)))
+      variable.replaceAllUsesWith(position);
     for (Operation &op : llvm::make_early_inc_range(loop.getBody()->without_terminator())) {
       auto alloca = dyn_cast<memref::AllocaOp>(op);
       op.moveBefore(alloca && op.getNumOperands() == 0 ? range : range.getBody()->getTerminator());
@@ -166,19 +123,17 @@ private:
   scf::ForallOp loop;
   SymbolTable &symbols;
   const LLVMTypeConverter &converter;
-  ImplicitLocOpBuilder b;
+  CodeBuilder b;
   Type pointer, word;
   LLVM::LLVMFuncOp task;
 };
 
 LogicalResult outlineWithin(Operation *root, SymbolTable &symbols,
                             const LLVMTypeConverter &converter) {
-  SmallVector<scf::ForallOp> loops;
-  root->walk<WalkOrder::PreOrder>([&](scf::ForallOp loop) {
-    loops.push_back(loop);
-    return WalkResult::skip();
-  });
-  for (scf::ForallOp loop : loops) {
+  FailureOr<SmallVector<scf::ForallOp>> loops = findOutermostLoops(root);
+  if (failed(loops))
+    return failure();
+  for (scf::ForallOp loop : *loops) {
     FailureOr<LLVM::LLVMFuncOp> task =
         TaskOutliner(loop, symbols, converter).outline(isa<ModuleOp>(root));
     if (failed(task) || failed(outlineWithin(*task, symbols, converter)))
@@ -192,13 +147,7 @@ LogicalResult outlineTasks(ModuleOp module, const LLVMTypeConverter &converter) 
   SymbolTable symbols(module);
   if (failed(outlineWithin(module, symbols, converter)))
     return failure();
-  // Simplifications may have removed a loop and left its hint.
-  module.walk([](func::CallOp call) {
-    if (call.getCallee() == kWorkHint)
-      call.erase();
-  });
-  if (Operation *hint = symbols.lookup(kWorkHint))
-    symbols.erase(hint);
+  eraseWorkHints(module);
   return success();
 }
 

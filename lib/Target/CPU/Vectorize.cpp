@@ -5,9 +5,10 @@
 // through a block with its accumulators in registers.
 //
 //===----------------------------------------------------------------------===//
-#include "Lanes.h"
-#include "LoopNest.h"
+#include "rf/Conversion/CodeBuilder.h"
 #include "rf/Target/CPU/Passes.h"
+#include "rf/Target/Lanes.h"
+#include "rf/Target/LoopNest.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -30,7 +31,7 @@ constexpr int64_t kStreamedTensor = int64_t{16} << 20, kStreamedRow = 2048;
 
 class NestEmitter {
 public:
-  NestEmitter(ImplicitLocOpBuilder &b, LoopNest &nest, unsigned vectorBits)
+  NestEmitter(CodeBuilder &b, LoopNest &nest, unsigned vectorBits)
       : b(b), nest(nest), last(nest.loops.size() - 1) {
     for (size_t i = 0; i < last && !nest.loops[last].isReduction; ++i)
       if (nest.loops[i].isReduction && !nest.reductions.empty())
@@ -68,7 +69,9 @@ private:
     if (std::optional<int64_t> size = getConstantIntValue(nest.loops[last].size))
       narrow = std::clamp<int64_t>(static_cast<int64_t>(llvm::PowerOf2Ceil(*size)), 1, narrow);
     // Several vectors at a time hide the latency of long chains, as far as registers last.
-    wide = narrow * (cost <= 50 ? 4 : cost < 100 ? 2 : 1);
+    if (nest.hasVaryingLoop)
+      narrow = 1;
+    wide = nest.hasVaryingLoop ? 1 : narrow * (cost <= 50 ? 4 : cost < 100 ? 2 : 1);
   }
 
   Value index(int64_t value) { return arith::ConstantIndexOp::create(b, value); }
@@ -78,21 +81,6 @@ private:
 
   Value modulo(Value x, int64_t powerOfTwo) {
     return b.createOrFold<arith::AndIOp>(x, index(powerOfTwo - 1));
-  }
-
-  Values loop(Value begin, Value end, Value step, ValueRange carried,
-              function_ref<Values(Value, ValueRange)> body) {
-    if (isZeroInteger(isLess(begin, end)))
-      return carried;
-    auto build = [&](OpBuilder &, Location, Value at, ValueRange values) {
-      scf::YieldOp::create(b, body(at, values));
-    };
-    return scf::ForOp::create(b, begin, end, step, carried, build).getResults();
-  }
-
-  void setIndex(Lanes &lanes, size_t level, Value at) {
-    lanes.set(nest.body.getArgument(level), at);
-    lanes.set(nest.update.getArgument(level), at);
   }
 
   void emitFrom(size_t level, Lanes lanes) {
@@ -107,9 +95,9 @@ private:
                  ? b.createOrFold<arith::SelectOp>(isLong, step, index(kRowsPerBlock))
                  : index(kRowsPerBlock);
     }
-    loop(index(0), size, step, {}, [&](Value at, ValueRange) {
+    b.loop(index(0), size, step, {}, [&](Value at, ValueRange) {
       if (isOneInteger(step))
-        setIndex(lanes, level, at);
+        nest.setIndex(lanes, level, at);
       else
         rows = {at, arith::MinSIOp::create(b, arith::AddIOp::create(b, at, step), size)};
       emitFrom(level + 1, lanes);
@@ -120,22 +108,15 @@ private:
   using Step = function_ref<Values(Lanes &, ValueRange)>;
 
   Values run(Lanes lanes, Value at, int64_t width, Value remaining, ValueRange carried, Step step) {
-    lanes.spread(nest.body.getArgument(last), at, width, remaining);
-    lanes.spread(nest.update.getArgument(last), at, width);
+    nest.spread(lanes, at, width, remaining);
     return step(lanes, carried);
   }
 
   Values runMasked(const Lanes &outer, Value at, int64_t width, Value count, ValueRange carried,
                    Step step) {
-    if (isZeroInteger(count))
-      return carried;
-    auto branch = scf::IfOp::create(
-        b, isLess(index(0), count),
-        [&](OpBuilder &, Location) {
-          scf::YieldOp::create(b, run(outer, at, width, count, carried, step));
-        },
-        [&](OpBuilder &, Location) { scf::YieldOp::create(b, carried); });
-    return branch.getResults();
+    return b.choose(
+        isLess(index(0), count), [&] { return run(outer, at, width, count, carried, step); },
+        carried);
   }
 
   /// Covers the last loop from `begin` with wide vectors, narrow ones, and a masked one. `step`
@@ -145,10 +126,9 @@ private:
     for (int64_t width : wide == narrow ? SmallVector{narrow} : SmallVector{wide, narrow}) {
       Value end = b.createOrFold<arith::SubIOp>(
           size, modulo(b.createOrFold<arith::SubIOp>(size, begin), width));
-      carried =
-          loop(begin, end, index(width), fold(carried, width), [&](Value at, ValueRange values) {
-            return run(outer, at, width, {}, values, step);
-          });
+      carried = b.loop(
+          begin, end, index(width), nest.fold(b, carried, width),
+          [&](Value at, ValueRange values) { return run(outer, at, width, {}, values, step); });
       begin = end;
     }
     return runMasked(outer, begin, narrow, b.createOrFold<arith::SubIOp>(size, begin), carried,
@@ -165,7 +145,7 @@ private:
     if (wide < line || (known * bytes < kStreamedRow && known % line != 0))
       return index(0);
     Lanes first = outer;
-    setIndex(first, last, index(0));
+    nest.setIndex(first, last, index(0));
     first.hoist(nest.body);
     Value start = arith::DivUIOp::create(
         b, memref::ExtractAlignedPointerAsIndexOp::create(b, memory), index(bytes));
@@ -194,60 +174,14 @@ private:
     return head;
   }
 
-  /// Combines the halves of each accumulator until it has `width` lanes.
-  Values fold(Values accumulators, int64_t width) {
-    for (auto [value, reduction] : llvm::zip(accumulators, nest.reductions))
-      for (int64_t half = cast<VectorType>(value.getType()).getNumElements() / 2; half >= width;
-           half /= 2) {
-        auto part = [&](int64_t first) {
-          return vector::ShuffleOp::create(b, value, value,
-                                           llvm::to_vector(llvm::seq(first, first + half)));
-        };
-        Value low = part(0);
-        value = combine(b, reduction.kind, low, part(half));
-      }
-    return accumulators;
-  }
-
-  Values startAccumulators(int64_t width) {
-    return llvm::map_to_vector(nest.reductions, [&](const LoopNest::Reduction &reduction) -> Value {
-      Type type = reduction.term.getType();
-      return arith::ConstantOp::create(
-          b, DenseElementsAttr::get(VectorType::get({width}, type),
-                                    neutralElement(reduction.kind, type)));
-    });
-  }
-
-  /// Without accumulators, gives the terms.
-  Values accumulate(Lanes &lanes, ValueRange accumulators) {
-    lanes.emit(nest.body);
-    Values next;
-    for (auto [i, reduction] : llvm::enumerate(nest.reductions)) {
-      Value term = lanes.vectorOf(reduction.term);
-      next.push_back(accumulators.empty() ? term
-                                          : combine(b, reduction.kind, accumulators[i], term));
-    }
-    return next;
-  }
-
-  void update(Lanes lanes, ValueRange partials) {
-    for (auto [argument, partial] :
-         llvm::zip_equal(nest.update.getArguments().drop_front(last + 1), partials))
-      lanes.set(argument, partial);
-    lanes.emit(nest.update);
-  }
-
   void emitReducedRow(const Lanes &outer) {
     Values totals =
-        sweep(outer, index(0), startAccumulators(wide), [&](Lanes &lanes, ValueRange old) {
-          Values next = accumulate(lanes, old);
-          for (auto [value, before] : llvm::zip_equal(next, old))
-            value = lanes.blend(value, before);
-          return next;
+        sweep(outer, index(0), nest.startAccumulators(b, wide), [&](Lanes &lanes, ValueRange old) {
+          return lanes.blend(nest.accumulate(b, lanes, old), old);
         });
-    update(outer, llvm::map_to_vector(fold(totals, 1), [&](Value total) -> Value {
-             return vector::ExtractOp::create(b, total, 0);
-           }));
+    nest.addToMemory(outer, llvm::map_to_vector(nest.fold(b, totals, 1), [&](Value total) -> Value {
+                       return vector::ExtractOp::create(b, total, 0);
+                     }));
   }
 
   void emitRow(Lanes outer) {
@@ -256,21 +190,21 @@ private:
         lanes.emit(nest.body);
         return Values();
       }
-      Values start = startAccumulators(lanes.getWidth());
+      Values start = nest.startAccumulators(b, lanes.getWidth());
       auto addRow = [&](Value row, ValueRange old) {
         Lanes inner = lanes;
-        setIndex(inner, blocked.value_or(0), row);
-        return accumulate(inner, old);
+        nest.setIndex(inner, blocked.value_or(0), row);
+        return nest.accumulate(b, inner, old);
       };
-      update(lanes, rows.first ? loop(rows.first, rows.second, index(1), start, addRow)
-                               : accumulate(lanes, {}));
+      nest.addToMemory(lanes, rows.first ? b.loop(rows.first, rows.second, index(1), start, addRow)
+                                         : nest.accumulate(b, lanes, {}));
       return Values();
     };
     Value begin = nest.finalStore ? startStream(outer, step) : index(0);
     sweep(outer, begin, {}, step);
   }
 
-  ImplicitLocOpBuilder &b;
+  CodeBuilder &b;
   LoopNest &nest;
   size_t last;
   int64_t narrow = 1, wide = 1;
@@ -292,7 +226,7 @@ struct CPUVectorize final : impl::CPUVectorizeBase<CPUVectorize> {
     getOperation().walk([&](linalg::LinalgOp op) {
       if (!op.hasPureBufferSemantics())
         return;
-      ImplicitLocOpBuilder b(op.getLoc(), op);
+      CodeBuilder b(op.getLoc(), op);
       rewriter.setInsertionPoint(op);
       if (std::unique_ptr<LoopNest> nest = LoopNest::from(b, op))
         NestEmitter(b, *nest, vectorBits).emit();

@@ -20,8 +20,8 @@ void doubleInput() {
   _mlir_ciface_rf_input(&buffers.x, 0);
   _mlir_ciface_rf_output(&buffers.y, 0);
   _mlir_ciface_rf_workspace(&buffers.workspace, 0, size);
-  if (int64_t first = *static_cast<int64_t *>(buffers.x.aligned); first < 0)
-    _mlir_ciface_rf_fail(0, first, size);
+  bool holds = *static_cast<int64_t *>(buffers.x.aligned) >= 0;
+  _mlir_ciface_rf_check(0, &holds, buffers.x.aligned, &size);
   TaskBody body = [](void *captures, int64_t begin, int64_t end, void *) {
     auto &[x, y, workspace] = *static_cast<Buffers *>(captures);
     for (int64_t i = begin; i < end; ++i)
@@ -39,7 +39,7 @@ protected:
 
   /// Enough for two threads and for the pool of results.
   static constexpr int64_t kLarge = 100'000;
-  Program program{Signature(kSignature), doubleInput, {}};
+  Program program{kSignature, doubleInput, {}};
   Context context{program, 2};
 };
 

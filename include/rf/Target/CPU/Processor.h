@@ -2,14 +2,18 @@
 #pragma once
 
 #include "llvm/Support/Error.h"
-#include "llvm/Support/MemoryBuffer.h"
+
 #include "llvm/Target/TargetMachine.h"
 
 namespace rf {
 
 class Processor {
 public:
-  /// `native`, `avx512`, `avx2`, `aarch64`, or LLVM's name of an x86-64 or AArch64 processor.
+  /// Any processor with this machine's architecture.
+  static constexpr llvm::StringLiteral kBaseline = "baseline";
+
+  /// `native`, `baseline`, `avx512`, `avx2`, `aarch64`, or LLVM's name of an x86-64 or AArch64
+  /// processor.
   static llvm::Expected<Processor> find(llvm::StringRef name);
 
   unsigned getVectorBits() const;
@@ -18,11 +22,13 @@ public:
   /// Whether it has the architecture of this machine.
   bool isHostArchitecture() const;
 
+  /// Sets the module's target, which the other two need.
+  void adopt(llvm::Module &module) const;
   void optimize(llvm::Module &module) const;
-  std::unique_ptr<llvm::MemoryBuffer> emitObject(llvm::Module &module) const;
+  std::string emitObject(llvm::Module &module) const;
 
 private:
-  explicit Processor(llvm::TargetMachine *machine) : machine(machine) {}
+  explicit Processor(std::unique_ptr<llvm::TargetMachine> machine) : machine(std::move(machine)) {}
   bool has(llvm::StringRef x86Features) const;
 
   std::unique_ptr<llvm::TargetMachine> machine;

@@ -1,4 +1,4 @@
-#include "LoopNest.h"
+#include "rf/Target/LoopNest.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -16,7 +16,7 @@ Value combine(ImplicitLocOpBuilder &b, CombiningKind kind, Value accumulator, Va
   return arith::SelectOp::create(b, isHigher, term, accumulator);
 }
 
-TypedAttr neutralElement(CombiningKind kind, Type type) {
+static TypedAttr neutralElement(CombiningKind kind, Type type) {
   bool isMin = kind == CombiningKind::MINIMUMF || kind == CombiningKind::MINSI;
   if (kind == CombiningKind::ADD)
     return Builder(type.getContext()).getZeroAttr(type);
@@ -91,7 +91,7 @@ bool isSupported(linalg::LinalgOp op) {
     bool isKnown = load ? isFlat(load.getMemRef())
                         : OpTrait::hasElementwiseMappableTraits(inner) ||
                               isa<arith::ConstantOp, memref::PrefetchOp, linalg::IndexOp,
-                                  linalg::YieldOp, scf::IfOp, scf::YieldOp>(inner);
+                                  linalg::YieldOp, scf::IfOp, scf::ForOp, scf::YieldOp>(inner);
     return isKnown ? WalkResult::advance() : WalkResult::interrupt();
   };
   return op.getNumLoops() > 0 && !op.getBlock()->walk(check).wasInterrupted();
@@ -158,6 +158,22 @@ bool isWriteOnly(Value memory) {
   });
 }
 
+bool hasVaryingLoop(Block &body) {
+  SetVector<Value> varying;
+  varying.insert(body.getArguments().back());
+  for (size_t i = 0; i < varying.size(); ++i)
+    for (OpOperand &use : Value(varying[i]).getUses()) {
+      Operation *user = use.getOwner();
+      if (auto loop = dyn_cast<scf::ForOp>(user)) {
+        if (use.getOperandNumber() < loop.getNumControlOperands())
+          return true;
+        varying.insert_range(loop.getRegionIterArgs());
+      }
+      varying.insert_range((isa<scf::YieldOp>(user) ? user->getParentOp() : user)->getResults());
+    }
+  return false;
+}
+
 void buildBlocks(LoopNest &nest, linalg::LinalgOp op, ArrayRef<Address> addresses) {
   ImplicitLocOpBuilder b(op.getLoc(), op.getContext()), update = b;
   b.setInsertionPointToEnd(&nest.body);
@@ -214,6 +230,58 @@ void buildBlocks(LoopNest &nest, linalg::LinalgOp op, ArrayRef<Address> addresse
 }
 } // namespace
 
+void LoopNest::setIndex(Lanes &lanes, size_t loop, Value at) {
+  lanes.set(body.getArgument(loop), at);
+  lanes.set(update.getArgument(loop), at);
+}
+
+void LoopNest::spread(Lanes &lanes, Value first, int64_t count, Value remaining) {
+  lanes.spread(body.getArguments().back(), first, count, remaining);
+  lanes.spread(update.getArgument(loops.size() - 1), first, count);
+}
+
+SmallVector<Value> LoopNest::startAccumulators(ImplicitLocOpBuilder &b, int64_t width) {
+  return llvm::map_to_vector(reductions, [&](const Reduction &reduction) -> Value {
+    Type type = reduction.term.getType();
+    return arith::ConstantOp::create(b,
+                                     DenseElementsAttr::get(VectorType::get({width}, type),
+                                                            neutralElement(reduction.kind, type)));
+  });
+}
+
+SmallVector<Value> LoopNest::accumulate(ImplicitLocOpBuilder &b, Lanes &lanes,
+                                        ValueRange accumulators) {
+  lanes.emit(body);
+  SmallVector<Value> next;
+  for (auto [i, reduction] : llvm::enumerate(reductions)) {
+    Value term = lanes.vectorOf(reduction.term);
+    next.push_back(accumulators.empty() ? term : combine(b, reduction.kind, accumulators[i], term));
+  }
+  return next;
+}
+
+SmallVector<Value> LoopNest::fold(ImplicitLocOpBuilder &b, SmallVector<Value> accumulators,
+                                  int64_t width) {
+  for (auto [value, reduction] : llvm::zip(accumulators, reductions))
+    for (int64_t half = cast<VectorType>(value.getType()).getNumElements() / 2; half >= width;
+         half /= 2) {
+      auto part = [&](int64_t first) {
+        return vector::ShuffleOp::create(b, value, value,
+                                         llvm::to_vector(llvm::seq(first, first + half)));
+      };
+      Value low = part(0);
+      value = combine(b, reduction.kind, low, part(half));
+    }
+  return accumulators;
+}
+
+void LoopNest::addToMemory(Lanes lanes, ValueRange partials) {
+  for (auto [argument, partial] :
+       llvm::zip_equal(update.getArguments().drop_front(loops.size()), partials))
+    lanes.set(argument, partial);
+  lanes.emit(update);
+}
+
 std::unique_ptr<LoopNest> LoopNest::from(ImplicitLocOpBuilder &b, linalg::LinalgOp op) {
   if (!isSupported(op))
     return nullptr;
@@ -233,6 +301,7 @@ std::unique_ptr<LoopNest> LoopNest::from(ImplicitLocOpBuilder &b, linalg::Linalg
           isOneInteger(address.strides.back()) &&
           isEqualConstantIntOrValue(address.strides[level], nest->loops.back().size);
   buildBlocks(*nest, op, addresses);
+  nest->hasVaryingLoop = rf::hasVaryingLoop(nest->body);
   if (op.getNumDpsInits() == 1 && op.getNumReductionLoops() == 0 &&
       isOneInteger(addresses.back().strides.back()) &&
       isa<BlockArgument>(addresses.back().memory) && isWriteOnly(addresses.back().memory))

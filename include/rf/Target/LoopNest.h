@@ -1,6 +1,8 @@
 //===- LoopNest.h - A linalg op as scalar code on flat addresses ----------===//
 #pragma once
 
+#include "rf/Target/Lanes.h"
+
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -12,6 +14,18 @@ struct LoopNest {
   /// Null if the op has a form that only scalar loops take. Builds the addresses of the operands
   /// at the insertion point.
   static std::unique_ptr<LoopNest> from(ImplicitLocOpBuilder &b, linalg::LinalgOp op);
+
+  void setIndex(Lanes &lanes, size_t loop, Value at);
+  /// Has the lanes run along the last loop; see Lanes::spread.
+  void spread(Lanes &lanes, Value first, int64_t count, Value remaining);
+
+  /// One neutral vector per reduction.
+  SmallVector<Value> startAccumulators(ImplicitLocOpBuilder &b, int64_t width);
+  /// Emits an iteration, and adds its terms to the accumulators. Without any, gives the terms.
+  SmallVector<Value> accumulate(ImplicitLocOpBuilder &b, Lanes &lanes, ValueRange accumulators);
+  /// Combines the halves of each accumulator until it has `width` lanes.
+  SmallVector<Value> fold(ImplicitLocOpBuilder &b, SmallVector<Value> accumulators, int64_t width);
+  void addToMemory(Lanes lanes, ValueRange partials);
 
   struct Loop {
     Value size;
@@ -35,12 +49,11 @@ struct LoopNest {
   memref::StoreOp finalStore;
   /// Whether each operand is contiguous or constant along the last loop.
   bool isContiguous = true;
+  /// Whether `body` has a loop whose bounds vary along the last one, which takes a single lane.
+  bool hasVaryingLoop = false;
 };
 
 /// One step of a reduction, on scalars or vectors. For `maxnumf` the accumulator must not be NaN.
 Value combine(ImplicitLocOpBuilder &b, vector::CombiningKind kind, Value accumulator, Value term);
-
-/// The value that leaves a reduction unchanged.
-TypedAttr neutralElement(vector::CombiningKind kind, Type type);
 
 } // namespace rf

@@ -1,4 +1,4 @@
-#include "Lanes.h"
+#include "rf/Target/Lanes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -11,8 +11,8 @@ namespace rf {
 static bool allInputs(Operation *op, function_ref<bool(Value)> isKnown) {
   auto check = [&](Operation *inner) {
     for (Value operand : inner->getOperands())
-      if (Operation *source = operand.getDefiningOp();
-          !(source && op->isAncestor(source)) && !isKnown(operand))
+      if (Operation *owner = operand.getParentBlock()->getParentOp();
+          !(owner && op->isAncestor(owner)) && !isKnown(operand))
         return WalkResult::interrupt();
     return WalkResult::advance();
   };
@@ -48,7 +48,7 @@ void Lanes::spread(Value index, Value first, int64_t count, Value remaining) {
   copies.map(index, first);
   strides[index] = arith::ConstantIndexOp::create(b, 1);
   if (remaining)
-    mask = b.createOrFold<arith::CmpIOp>(
+    endMask = mask = b.createOrFold<arith::CmpIOp>(
         arith::CmpIPredicate::slt, ramp(b.getI32Type()),
         splat(b.createOrFold<arith::IndexCastOp>(b.getI32Type(), remaining)));
 }
@@ -60,8 +60,12 @@ Value Lanes::vectorOf(Value value) {
   return isa<VectorType>(copy.getType()) ? copy : splat(copy);
 }
 
-Value Lanes::blend(Value active, Value inactive) {
-  return mask ? arith::SelectOp::create(b, mask, active, inactive) : active;
+SmallVector<Value> Lanes::blend(ValueRange active, ValueRange inactive) {
+  SmallVector<Value> blended(active);
+  if (mask)
+    for (auto [value, other] : llvm::zip_equal(blended, inactive))
+      value = arith::SelectOp::create(b, mask, value, other);
+  return blended;
 }
 
 void Lanes::hoist(Block &block) {
@@ -95,6 +99,8 @@ void Lanes::emit(Operation *op) {
     emitPrefetch(op);
   } else if (isa<scf::IfOp>(op)) {
     emitBranch(op);
+  } else if (isa<scf::ForOp>(op)) {
+    emitLoop(op);
   } else if (!emitAffine(op)) {
     auto operands = llvm::map_to_vector(op->getOperands(), [&](Value v) { return vectorOf(v); });
     Operation *copy = b.clone(*op);
@@ -175,6 +181,29 @@ void Lanes::emitBranch(Operation *op) {
     set(result, arith::SelectOp::create(b, condition, onTrue, onFalse));
 }
 
+/// Its bounds must be the same in all lanes.
+void Lanes::emitLoop(Operation *op) {
+  auto loop = cast<scf::ForOp>(op);
+  auto scalar = [&](Value bound) {
+    return isUniform(bound) ? scalarOf(bound)
+                            : b.createOrFold<vector::ExtractOp>(vectorOf(bound), 0);
+  };
+  auto vectors = [&](ValueRange values) {
+    return llvm::map_to_vector(values, [&](Value value) { return vectorOf(value); });
+  };
+  auto build = [&](OpBuilder &, Location, Value at, ValueRange carried) {
+    copies.map(loop.getInductionVar(), at);
+    copies.map(loop.getRegionIterArgs(), carried);
+    emit(*loop.getBody());
+    scf::YieldOp::create(b, vectors(loop.getYieldedValues()));
+  };
+  Value begin = scalar(loop.getLowerBound()), end = scalar(loop.getUpperBound()),
+        step = scalar(loop.getStep());
+  copies.map(
+      loop.getResults(),
+      scf::ForOp::create(b, begin, end, step, vectors(loop.getInitArgs()), build).getResults());
+}
+
 /// An inactive lane gets the index 0, which exists since some lane is active.
 SmallVector<Value> Lanes::indexPerLane(Value index) {
   SmallVector<Value> indices;
@@ -184,7 +213,7 @@ SmallVector<Value> Lanes::indexPerLane(Value index) {
       indices.push_back(arith::AddIOp::create(b, indices.back(), strides[index]));
     return indices;
   }
-  Value lanes = blend(vectorOf(index), splat(arith::ConstantIndexOp::create(b, 0)));
+  Value lanes = blend(vectorOf(index), splat(arith::ConstantIndexOp::create(b, 0))).front();
   for (int64_t lane : llvm::seq(width))
     indices.push_back(vector::ExtractOp::create(b, lanes, lane));
   return indices;
@@ -208,47 +237,96 @@ void Lanes::emitPrefetch(Operation *op) {
   }
 }
 
-Value Lanes::emitLoad(Value memory, Value index) {
+Value Lanes::allActive() {
+  // A row's end leaves the last lanes out, so there the very last tells.
+  if (mask == endMask)
+    return vector::ExtractOp::create(b, mask, width - 1);
+  return vector::ReductionOp::create(b, vector::CombiningKind::AND, mask);
+}
+
+Operation *Lanes::emitElements(Value memory, ValueRange indices, Value value) {
+  if (!value)
+    return vector::FromElementsOp::create(b, VectorType::get({width}, getElementTypeOrSelf(memory)),
+                                          llvm::map_to_vector(indices, [&](Value index) -> Value {
+                                            return memref::LoadOp::create(b, memory, index);
+                                          }));
+  Operation *store = nullptr;
+  for (auto [lane, index] : llvm::enumerate(indices))
+    store = memref::StoreOp::create(b, vector::ExtractOp::create(b, value, lane), memory, index);
+  return store;
+}
+
+Value Lanes::emitContiguous(Value memory, Value first, Value value) {
   auto type = VectorType::get({width}, getElementTypeOrSelf(memory));
-  if (Value stride = strides.lookup(index); stride && isOneInteger(stride)) {
+  int64_t elementBytes = llvm::divideCeilSigned(type.getElementTypeBitWidth(), 8),
+          bytes = width * elementBytes;
+  auto whole = [&](int64_t aligned, bool bypassesCache) -> Operation * {
+    llvm::MaybeAlign promise(aligned);
+    if (value)
+      return vector::StoreOp::create(b, value, memory, first, bypassesCache, promise);
+    return vector::LoadOp::create(b, type, memory, first, bypassesCache, promise);
+  };
+  auto plain = [&]() -> Operation * {
+    // LLVM would merge an unaligned access with the aligned one beside it, but not its elements.
+    if (!mask && alignment > 0 && width > 1)
+      return emitElements(memory,
+                          llvm::map_to_vector(llvm::seq(width),
+                                              [&](int64_t lane) {
+                                                return b.createOrFold<arith::AddIOp>(
+                                                    first, arith::ConstantIndexOp::create(b, lane));
+                                              }),
+                          value);
     if (!mask)
-      return vector::LoadOp::create(b, type, memory, copies.lookup(index));
-    return vector::MaskedLoadOp::create(b, type, memory, copies.lookup(index), mask,
+      return whole(0, false);
+    if (value)
+      return vector::MaskedStoreOp::create(b, memory, first, mask, value);
+    return vector::MaskedLoadOp::create(b, type, memory, first, mask,
                                         arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  };
+  auto either = [&](Value isFast, int64_t aligned, bool bypassesCache) {
+    return scf::IfOp::create(
+        b, isFast,
+        [&](OpBuilder &, Location) {
+          scf::YieldOp::create(b, whole(aligned, bypassesCache)->getResults());
+        },
+        [&](OpBuilder &, Location) { scf::YieldOp::create(b, plain()->getResults()); });
+  };
+
+  Operation *access = nullptr;
+  if (isStreamed && value && !mask && bytes >= kLineBytes) {
+    access = either(isStreamed, kLineBytes, true);
+  } else if (int64_t needed = std::min(alignment, bytes); needed > elementBytes) {
+    auto index = [&](int64_t number) { return arith::ConstantIndexOp::create(b, number); };
+    Value start = memref::ExtractAlignedPointerAsIndexOp::create(b, memory);
+    Value address =
+        arith::AddIOp::create(b, start, arith::MulIOp::create(b, first, index(elementBytes)));
+    Value isFast =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                              arith::AndIOp::create(b, address, index(needed - 1)), index(0));
+    if (mask)
+      isFast = arith::AndIOp::create(b, isFast, allActive());
+    access = either(isFast, needed, false);
+  } else {
+    access = plain();
   }
+  return value ? Value() : access->getResult(0);
+}
+
+Value Lanes::emitLoad(Value memory, Value index) {
+  if (Value stride = strides.lookup(index); stride && isOneInteger(stride))
+    return emitContiguous(memory, copies.lookup(index), {});
   // Scalar loads are no slower than the gather instructions of most processors.
-  auto elements = llvm::map_to_vector(indexPerLane(index), [&](Value lane) -> Value {
-    return memref::LoadOp::create(b, memory, lane);
-  });
-  return vector::FromElementsOp::create(b, type, elements);
+  return emitElements(memory, indexPerLane(index), {})->getResult(0);
 }
 
 void Lanes::emitStore(Value value, Value memory, Value index) {
   if (Value stride = strides.lookup(index); stride && isOneInteger(stride)) {
-    Value first = copies.lookup(index);
-    auto store = [&](bool bypassesCache) {
-      return [&, bypassesCache](OpBuilder &, Location) {
-        auto op = vector::StoreOp::create(b, value, memory, first);
-        if (bypassesCache) {
-          op.setNontemporal(true);
-          op.setAlignment(kLineBytes);
-        }
-        scf::YieldOp::create(b);
-      };
-    };
-    if (mask)
-      vector::MaskedStoreOp::create(b, memory, first, mask, value);
-    else if (isStreamed &&
-             width * getElementTypeOrSelf(value).getIntOrFloatBitWidth() >= 8 * kLineBytes)
-      scf::IfOp::create(b, isStreamed, store(true), store(false));
-    else
-      vector::StoreOp::create(b, value, memory, first);
+    emitContiguous(memory, copies.lookup(index), value);
   } else if (mask) {
     Value zero = arith::ConstantIndexOp::create(b, 0);
     vector::ScatterOp::create(b, Type(), memory, zero, vectorOf(index), mask, value);
   } else {
-    for (auto [lane, place] : llvm::enumerate(indexPerLane(index)))
-      memref::StoreOp::create(b, vector::ExtractOp::create(b, value, lane), memory, place);
+    emitElements(memory, indexPerLane(index), value);
   }
 }
 

@@ -13,7 +13,9 @@ constexpr int64_t kLineBytes = 64;
 /// of them stays a scalar, and so does an index that grows by a fixed stride.
 class Lanes {
 public:
-  explicit Lanes(ImplicitLocOpBuilder &b) : b(b) {}
+  /// A GPU takes a vector access only if it is aligned to up to `alignment` bytes, so then each
+  /// access tests whether it is.
+  explicit Lanes(ImplicitLocOpBuilder &b, int64_t alignment = 0) : b(b), alignment(alignment) {}
 
   /// `copy` is a scalar for all lanes, or a vector.
   void set(Value value, Value copy) { copies.map(value, copy); }
@@ -35,7 +37,7 @@ public:
   int64_t getWidth() const { return width; }
   Value vectorOf(Value value);
   /// `active` in the lanes that are, and `inactive` in the others.
-  Value blend(Value active, Value inactive);
+  SmallVector<Value> blend(ValueRange active, ValueRange inactive);
 
 private:
   bool isUniform(Value value) const;
@@ -49,15 +51,24 @@ private:
   bool emitAffine(Operation *op);
   void emitBranch(Operation *op);
   SmallVector<Value> emitRegion(Region &region, Value condition);
+  void emitLoop(Operation *op);
   void emitPrefetch(Operation *op);
+  /// Loads a vector from `first` on, or stores `value` there if that is set.
+  Value emitContiguous(Value memory, Value first, Value value);
+  /// The same, element by element. Gives the op that makes the vector, or the last store.
+  Operation *emitElements(Value memory, ValueRange indices, Value value);
+  Value allActive();
   Value emitLoad(Value memory, Value index);
   void emitStore(Value value, Value memory, Value index);
   SmallVector<Value> indexPerLane(Value index);
 
   ImplicitLocOpBuilder &b;
+  int64_t alignment;
   int64_t width = 1;
   /// Null if all lanes are active. At least one always is.
   Value mask;
+  /// The mask that spread made.
+  Value endMask;
   Value isStreamed;
   IRMapping copies;
   DenseMap<Value, Value> strides;
