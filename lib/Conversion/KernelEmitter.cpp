@@ -214,7 +214,7 @@ private:
     storage.splitAtLengths(
         b, box, subtract(schedule.cutIn(sweep.loops), schedule.cutIn(schedule.grid)),
         [&](const Box &valid) {
-          auto whole = [&] { emitLoops(sweep, valid, b.index(0), sweep.prefetched); };
+          auto whole = [&] { emitLoops(sweep, valid, b.index(0)); };
           if (!sweep.chunked)
             return whole();
           b.branch(b.isBelow(valid.at(sweep.chunked).size, b.index(2 * sweep.chunkSize)), whole,
@@ -229,16 +229,21 @@ private:
 
   /// How far the next task's part of a tensor usually is from this one's; null if there is none.
   Value taskStride(const Buffer &buffer) {
-    for (DimAttr dim : llvm::reverse(schedule.grid))
-      if (dim.getSize() != schedule.tiles.at(dim))
-        return b.mul(b.min(tileSizes.at(dim), storage.extent(b, dim)),
-                     buffer.strides[llvm::find(buffer.dims, dim) - buffer.dims.begin()]);
-    return {};
+    Value distance;
+    for (DimAttr dim : schedule.grid)
+      if (dim.getSize() != schedule.tiles.at(dim)) {
+        Value tile = tileSizes.at(dim);
+        Value next =
+            b.mul(tile, buffer.strides[llvm::find(buffer.dims, dim) - buffer.dims.begin()]);
+        distance =
+            distance ? b.select(b.isBelow(tile, storage.extent(b, dim)), next, distance) : next;
+      }
+    return distance;
   }
 
-  void emitLoops(const Sweep &sweep, const Box &box, Value chunk, ArrayRef<Value> prefetched = {}) {
+  void emitLoops(const Sweep &sweep, const Box &box, Value chunk) {
     GenericBuilder generic(b, storage, box, spansOf(sweep.loops, box));
-    for (Value tensor : prefetched)
+    for (Value tensor : sweep.prefetched)
       if (const Buffer &buffer = storage.tensors.at(tensor); Value distance = taskStride(buffer))
         generic.prefetch(buffer, distance);
     generic.skipPadding(schedule.maskedIn(sweep.loops));

@@ -15,6 +15,8 @@ namespace {
 /// In elements: a task that stays in the second-level cache, and a piece of a row that is long
 /// enough for the hardware's prefetcher.
 constexpr int64_t kCachedSize = 65536, kRowPiece = 1024;
+/// A task that fits into the last-level cache together with the next.
+constexpr int64_t kPrefetchedSize = 1 << 20;
 /// The side of a tile that is read and written in different orders.
 constexpr int64_t kTransposeSide = 64;
 /// Guesses at dynamic sizes.
@@ -294,10 +296,14 @@ private:
     });
   }
 
-  /// A task that works on its rows in the cache would leave the memory idle meanwhile.
+  /// A task that works on its rows in the cache would leave the memory idle meanwhile, and
+  /// the hardware's prefetcher loses track at the padding between rows.
   void choosePrefetches(const Stage &heaviest) {
     SmallVector<Sweep *> sweeps = sweepsLike(heaviest);
-    if (sweeps.size() < 2 || hasBuckets() || volume(heaviest.space()) > kCachedSize)
+    bool hasGaps = !schedule.localOrder.empty() &&
+                   llvm::is_contained(schedule.cutIn(heaviest.space()), schedule.localOrder.back());
+    if ((sweeps.size() < 2 && !hasGaps) || hasBuckets() ||
+        volume(heaviest.space()) > kPrefetchedSize)
       return;
     auto costOf = [](const Sweep *sweep) {
       size_t cost = 0;
