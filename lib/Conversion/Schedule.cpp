@@ -106,7 +106,6 @@ private:
 
   DimAttr findInnermostBatch() const {
     DimAttr dim = largest.empty() ? DimAttr() : contiguousDim(largest.front());
-
     return dim && !dim.isRagged() && boundsAnother(dim, order) && !hasBuckets() ? dim : DimAttr();
   }
 

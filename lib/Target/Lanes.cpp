@@ -221,7 +221,6 @@ SmallVector<Value> Lanes::indexPerLane(Value index) {
 
 /// One per cache line of a contiguous access, and none for any other.
 void Lanes::emitPrefetch(Operation *op) {
-
   auto prefetch = cast<memref::PrefetchOp>(op);
   Value stride =
       prefetch.getIndices().size() == 1 ? strides.lookup(prefetch.getIndices()[0]) : Value();

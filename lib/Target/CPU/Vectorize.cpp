@@ -20,7 +20,7 @@ namespace rf {
 #include "rf/CPUPasses.h.inc"
 
 namespace {
-using Values = SmallVector<Value>;
+using Values = CodeBuilder::Values;
 
 /// Adjacent rows of kLongRow elements or more go one by one, since the hardware prefetches a block
 /// of them at half the speed.
@@ -43,11 +43,8 @@ public:
     // Hoisted loads must not run if the loops do not.
     Value isNeeded = arith::ConstantIntOp::create(b, 1, 1);
     for (const LoopNest::Loop &loop : nest.loops)
-      isNeeded = b.createOrFold<arith::AndIOp>(isNeeded, isLess(index(0), loop.size));
-    scf::IfOp::create(b, isNeeded, [&](OpBuilder &, Location) {
-      emitFrom(0, Lanes(b));
-      scf::YieldOp::create(b);
-    });
+      isNeeded = b.createOrFold<arith::AndIOp>(isNeeded, isLess(b.index(0), loop.size));
+    b.branch(isNeeded, [&] { emitFrom(0, Lanes(b)); });
   }
 
 private:
@@ -69,18 +66,16 @@ private:
     if (std::optional<int64_t> size = getConstantIntValue(nest.loops[last].size))
       narrow = std::clamp<int64_t>(static_cast<int64_t>(llvm::PowerOf2Ceil(*size)), 1, narrow);
     // Several vectors at a time hide the latency of long chains, as far as registers last.
+    wide = narrow * (cost <= 50 ? 4 : cost < 100 ? 2 : 1);
     if (nest.hasVaryingLoop)
-      narrow = 1;
-    wide = nest.hasVaryingLoop ? 1 : narrow * (cost <= 50 ? 4 : cost < 100 ? 2 : 1);
+      narrow = wide = 1;
   }
 
-  Value index(int64_t value) { return arith::ConstantIndexOp::create(b, value); }
   Value isLess(Value x, Value y) {
     return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, x, y);
   }
-
   Value modulo(Value x, int64_t powerOfTwo) {
-    return b.createOrFold<arith::AndIOp>(x, index(powerOfTwo - 1));
+    return b.lowBits(x, b.index(llvm::Log2_64(powerOfTwo)));
   }
 
   void emitFrom(size_t level, Lanes lanes) {
@@ -88,18 +83,14 @@ private:
     if (level == last)
       return nest.loops[last].isReduction ? emitReducedRow(lanes) : emitRow(lanes);
     Value size = nest.loops[level].size;
-    Value step = index(1);
-    if (level == blocked) {
-      Value isLong = isLess(index(kLongRow - 1), nest.loops[last].size);
-      step = nest.loops[level].hasAdjacentRows
-                 ? b.createOrFold<arith::SelectOp>(isLong, step, index(kRowsPerBlock))
-                 : index(kRowsPerBlock);
-    }
-    b.loop(index(0), size, step, {}, [&](Value at, ValueRange) {
+    Value step = b.index(level == blocked ? kRowsPerBlock : 1);
+    if (level == blocked && nest.loops[level].hasAdjacentRows)
+      step = b.select(isLess(nest.loops[last].size, b.index(kLongRow)), step, b.index(1));
+    b.loop(b.index(0), size, step, {}, [&](Value at, ValueRange) {
       if (isOneInteger(step))
         nest.setIndex(lanes, level, at);
       else
-        rows = {at, arith::MinSIOp::create(b, arith::AddIOp::create(b, at, step), size)};
+        rows = {at, b.min(b.add(at, step), size)};
       emitFrom(level + 1, lanes);
       return Values();
     });
@@ -115,7 +106,7 @@ private:
   Values runMasked(const Lanes &outer, Value at, int64_t width, Value count, ValueRange carried,
                    Step step) {
     return b.choose(
-        isLess(index(0), count), [&] { return run(outer, at, width, count, carried, step); },
+        isLess(b.index(0), count), [&] { return run(outer, at, width, count, carried, step); },
         carried);
   }
 
@@ -124,15 +115,13 @@ private:
   Values sweep(const Lanes &outer, Value begin, Values carried, Step step) {
     Value size = nest.loops[last].size;
     for (int64_t width : wide == narrow ? SmallVector{narrow} : SmallVector{wide, narrow}) {
-      Value end = b.createOrFold<arith::SubIOp>(
-          size, modulo(b.createOrFold<arith::SubIOp>(size, begin), width));
+      Value end = b.sub(size, modulo(b.sub(size, begin), width));
       carried = b.loop(
-          begin, end, index(width), nest.fold(b, carried, width),
+          begin, end, b.index(width), nest.fold(b, carried, width),
           [&](Value at, ValueRange values) { return run(outer, at, width, {}, values, step); });
       begin = end;
     }
-    return runMasked(outer, begin, narrow, b.createOrFold<arith::SubIOp>(size, begin), carried,
-                     step);
+    return runMasked(outer, begin, narrow, b.sub(size, begin), carried, step);
   }
 
   /// A tensor too large for the cache is written past it, which saves reading each line first. That
@@ -143,42 +132,34 @@ private:
         llvm::divideCeilSigned(nest.finalStore.getMemRefType().getElementTypeBitWidth(), 8);
     int64_t line = kLineBytes / bytes, known = getConstantIntValue(size).value_or(kStreamedRow);
     if (wide < line || (known * bytes < kStreamedRow && known % line != 0))
-      return index(0);
+      return b.index(0);
     Lanes first = outer;
-    nest.setIndex(first, last, index(0));
+    nest.setIndex(first, last, b.index(0));
     first.hoist(nest.body);
-    Value start = arith::DivUIOp::create(
-        b, memref::ExtractAlignedPointerAsIndexOp::create(b, memory), index(bytes));
-    Value row = first.scalarOf(nest.finalStore.getIndices()[0]);
-    Value place = arith::AddIOp::create(b, start, row);
-    Value head = modulo(arith::SubIOp::create(b, index(0), place), line);
+    Value row = first.scalarOf(nest.finalStore.getIndices()[0]), zero = b.index(0);
+    Value start = memref::ExtractAlignedPointerAsIndexOp::create(b, memory);
+    Value place = b.add(b.div(start, b.index(bytes)), row), head = modulo(b.sub(zero, place), line);
 
-    Value isWhole = isLess(arith::OrIOp::create(b, head, modulo(size, line)), index(1));
+    Value isWhole = isLess(b.add(head, modulo(size, line)), b.index(1));
     Value isStreamed = arith::AndIOp::create(
-        b, isLess(index(kStreamedTensor / bytes), memref::DimOp::create(b, memory, 0)),
-        arith::OrIOp::create(b, isWhole, isLess(index(kStreamedRow / bytes), size)));
-    head = arith::SelectOp::create(b, isStreamed, head, index(0));
+        b, isLess(b.index(kStreamedTensor / bytes), memref::DimOp::create(b, memory, 0)),
+        arith::OrIOp::create(b, isWhole, isLess(b.index(kStreamedRow / bytes), size)));
+    head = b.select(isStreamed, head, zero);
     // A miss on the partial line at the end would hold up the next row.
-    scf::IfOp::create(
-        b,
-        isLess(index(0),
-               arith::SelectOp::create(
-                   b, isStreamed, modulo(arith::AddIOp::create(b, place, size), line), index(0))),
-        [&](OpBuilder &, Location) {
-          memref::PrefetchOp::create(b, memory, Value(arith::AddIOp::create(b, row, size)),
-                                     /*isWrite=*/true, 3, /*isDataCache=*/true);
-          scf::YieldOp::create(b);
-        });
-    runMasked(outer, index(0), line, head, {}, step);
+    b.branch(isLess(zero, b.select(isStreamed, modulo(b.add(place, size), line), zero)), [&] {
+      memref::PrefetchOp::create(b, memory, b.add(row, size), /*isWrite=*/true, /*localityHint=*/3,
+                                 /*isDataCache=*/true);
+    });
+    runMasked(outer, b.index(0), line, head, {}, step);
     outer.streamIf(isStreamed);
     return head;
   }
 
   void emitReducedRow(const Lanes &outer) {
-    Values totals =
-        sweep(outer, index(0), nest.startAccumulators(b, wide), [&](Lanes &lanes, ValueRange old) {
-          return lanes.blend(nest.accumulate(b, lanes, old), old);
-        });
+    Values totals = sweep(outer, b.index(0), nest.startAccumulators(b, wide),
+                          [&](Lanes &lanes, ValueRange old) {
+                            return lanes.blend(nest.accumulate(b, lanes, old), old);
+                          });
     nest.addToMemory(outer, llvm::map_to_vector(nest.fold(b, totals, 1), [&](Value total) -> Value {
                        return vector::ExtractOp::create(b, total, 0);
                      }));
@@ -196,11 +177,12 @@ private:
         nest.setIndex(inner, blocked.value_or(0), row);
         return nest.accumulate(b, inner, old);
       };
-      nest.addToMemory(lanes, rows.first ? b.loop(rows.first, rows.second, index(1), start, addRow)
-                                         : nest.accumulate(b, lanes, {}));
+      nest.addToMemory(lanes, rows.first
+                                  ? b.loop(rows.first, rows.second, b.index(1), start, addRow)
+                                  : nest.accumulate(b, lanes, {}));
       return Values();
     };
-    Value begin = nest.finalStore ? startStream(outer, step) : index(0);
+    Value begin = nest.finalStore ? startStream(outer, step) : b.index(0);
     sweep(outer, begin, {}, step);
   }
 

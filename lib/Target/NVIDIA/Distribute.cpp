@@ -33,9 +33,9 @@ public:
     Value firstVector = b.index(0), vectorStep = b.shiftUp(b.index(1), laneBits);
     if (usesTeam) {
       Value byRows = b.isBelow(rowStep, rows.count(b));
+      Value byVectors = b.isBelow(rows.count(b), b.add(rowStep, b.index(1)));
       share(firstRow, rowStep, byRows);
-      share(firstVector, vectorStep,
-            b.isBelow(rows.count(b), b.add(b.shiftDown(threads.count, groupBits), b.index(1))));
+      share(firstVector, vectorStep, byVectors);
     }
 
     // All threads take the same steps, so that they meet in the reductions.
