@@ -9,13 +9,14 @@
 
 namespace rf::runtime::cuda {
 
-/// A context, module, function or stream.
+/// A context, module, function, event or stream.
 using Handle = void *;
 
 constexpr int kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2, kNoDevice = 100,
               kInvalidContext = 201, kNotFound = 500, kIllegalAddress = 700, kLaunchTooLarge = 720;
 constexpr int kMultiprocessorCount = 16, kCooperativeLaunch = 95;
 constexpr int kPointerDeviceOrdinal = 9;
+constexpr int kEventDisableTiming = 2, kNotCapturing = 0;
 constexpr int kJitErrorLog = 5, kJitErrorLogSize = 6;
 
 /// X(name, version suffix of its symbol, parameters). Each returns a CUresult.
@@ -40,6 +41,11 @@ constexpr int kJitErrorLog = 5, kJitErrorLogSize = 6;
   X(cuMemcpyDtoHAsync, "_v2", void *, const void *, size_t, Handle)                                \
   X(cuMemsetD8Async, "", void *, unsigned char, size_t, Handle)                                    \
   X(cuPointerGetAttribute, "", void *, int, const void *)                                          \
+  X(cuEventCreate, "", Handle *, unsigned)                                                         \
+  X(cuEventRecord, "", Handle, Handle)                                                             \
+  X(cuEventDestroy, "_v2", Handle)                                                                 \
+  X(cuStreamWaitEvent, "", Handle, Handle, unsigned)                                               \
+  X(cuStreamIsCapturing, "", Handle, int *)                                                        \
   X(cuStreamSynchronize, "", Handle)                                                               \
   X(cuLaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,        \
     unsigned, Handle, void **, void **)                                                            \

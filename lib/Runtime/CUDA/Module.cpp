@@ -64,6 +64,14 @@ std::shared_ptr<void> Module::allocatePinned(size_t bytes) {
           }};
 }
 
+std::shared_ptr<void> Module::createEvent() {
+  Handle created = nullptr;
+  RF_CUDA(driver, cuEventCreate, &created, kEventDisableTiming);
+  return {created, [self = shared_from_this()](Handle event) {
+            self->whenIdle([&] { self->driver.cuEventDestroy(event); });
+          }};
+}
+
 void *Module::weight(size_t index, const Array &host) {
   std::scoped_lock lock(mutex);
   if (auto found = weights.find(index); found != weights.end())

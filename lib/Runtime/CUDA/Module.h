@@ -35,6 +35,7 @@ public:
   /// Releasing the memory waits for the device.
   std::shared_ptr<void> allocate(size_t bytes);
   std::shared_ptr<void> allocatePinned(size_t bytes);
+  std::shared_ptr<void> createEvent();
 
   /// Uploads a weight when it is first asked for.
   void *weight(size_t index, const Array &host);

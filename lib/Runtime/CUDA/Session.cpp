@@ -51,11 +51,8 @@ public:
       module = program.moduleOn(ordinal);
     }
     CurrentContext current(driver, module->context);
-    // The last run may still be using the workspace.
-    if (std::exchange(stream, chosen.stream) != stream && mayBeBusy)
-      RF_CUDA(driver, cuCtxSynchronize);
+    follow(chosen.stream);
     call = {&chosen};
-    mayBeBusy = true;
 
     Arguments arguments = given;
     for (size_t i = 0; i < arguments.size(); ++i)
@@ -76,6 +73,7 @@ public:
     }
     if (!call.checks.empty() || call.readsHost)
       wait();
+    RF_CUDA(driver, cuEventRecord, memory.lastRun.get(), stream);
     std::vector<Array> results = std::move(call.results);
     if (!call.staysOnDevice)
       for (Array &result : results)
@@ -189,6 +187,20 @@ private:
   /// A condition and the two values of its message.
   using Check = std::array<int64_t, 3>;
 
+  /// Goes on in `next`, after the last run, which may still be using the workspace.
+  void follow(Handle next) {
+    stream = next;
+    int capture = kNotCapturing;
+    RF_CUDA(driver, cuStreamIsCapturing, stream, &capture);
+    if (capture != kNotCapturing)
+      throw DeviceError("a compiled program cannot be captured in a CUDA graph: later calls change "
+                        "the lengths and the workspace that the graph would read");
+    if (memory.lastRun)
+      RF_CUDA(driver, cuStreamWaitEvent, stream, memory.lastRun.get(), 0);
+    else
+      memory.lastRun = module->createEvent();
+  }
+
   int findDevice(const Arguments &arguments, const DeviceOptions &options) const {
     std::optional<int> found = options.ordinal;
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -264,7 +276,7 @@ private:
   std::span<const Array> weights;
   std::shared_ptr<Module> module;
   Handle stream = nullptr;
-  bool mayBeBusy = false;
+
   /// How often each output has been made.
   std::map<size_t, size_t> runs;
 
@@ -274,7 +286,7 @@ private:
     std::map<size_t, std::array<Slot, 2>> results;
     std::map<const void *, std::pair<Slot, std::vector<std::byte>>> tables;
     Slot scratch, counters;
-    std::shared_ptr<void> checks;
+    std::shared_ptr<void> checks, lastRun;
   } memory;
 
   /// The state of one run.

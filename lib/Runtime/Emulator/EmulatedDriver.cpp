@@ -156,6 +156,13 @@ Driver defineDriver() {
   driver.cuCtxPopCurrent = [](Handle *) { return give(&contextDepth, contextDepth - 1); };
   driver.cuCtxSynchronize = synchronize;
   driver.cuStreamSynchronize = [](Handle) { return synchronize(); };
+  driver.cuEventCreate = [](Handle *event, unsigned) {
+    return inContext([&](Device &self) { return give(event, &self); });
+  };
+  driver.cuEventRecord = [](Handle, Handle) { return kSuccess; };
+  driver.cuEventDestroy = [](Handle) { return kSuccess; };
+  driver.cuStreamWaitEvent = [](Handle, Handle, unsigned) { return kSuccess; };
+  driver.cuStreamIsCapturing = [](Handle, int *status) { return give(status, kNotCapturing); };
   driver.cuModuleLoadDataEx = [](Handle *module, const void *image, unsigned, int *, void **) {
     return inContext([&](Device &) { return give(module, const_cast<void *>(image)); });
   };

@@ -2,11 +2,11 @@
 
 #include "rf/Target/Machine.h"
 
-#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace rf {
@@ -55,11 +55,29 @@ Expected<std::unique_ptr<TargetMachine>> optimizeKernels(Module &kernels, String
   return machine;
 }
 
+/// ptxas 13.0 computes `neg.s16` and `abs.s16` in 32 bits, and forgets to wrap 32768 if the result
+/// is widened. It gets these forms right.
+static std::string avoidShortNegation(StringRef ptx) {
+  const Regex negate("neg\\.s16[ \t]+([^,]+), ([^;]+);"),
+      absolute("abs\\.s16[ \t]+([^,]+), ([^;]+);");
+  std::string result;
+  for (StringRef line : split(ptx.rtrim('\n'), '\n')) {
+    if (line.contains(".s16"))
+      result += absolute.sub(
+          "{ .reg .b32 wide; cvt.s32.s16 wide, \\2; abs.s32 wide, wide; cvt.u16.u32 \\1, wide; }",
+          negate.sub("mul.lo.s16 \\1, \\2, -1;", line));
+    else
+      result += line;
+    result += '\n';
+  }
+  return result;
+}
+
 Expected<std::string> compileToPTX(Module &kernels, StringRef architecture) {
   auto machine = optimizeKernels(kernels, architecture, /*linksLibdevice=*/true);
   if (!machine)
     return machine.takeError();
-  return emitCode(kernels, **machine, CodeGenFileType::AssemblyFile);
+  return avoidShortNegation(emitCode(kernels, **machine, CodeGenFileType::AssemblyFile));
 }
 
 } // namespace rf
