@@ -20,6 +20,11 @@ PROFILES = ("mixed", "bucketed", "single", "tiny")
 VARIANTS = ("plain", "time_major", "feature_major", "odd")
 
 
+def is_size(key: str) -> bool:
+    """Whether a key of a raw dict is that of a size or of lengths, as "data:size1" is."""
+    return ":size" in key
+
+
 def vary_size(size: int, variant: str) -> int:
     """The sizes of the workloads are even, so the odd variant fills no vector."""
     return size - 3 if variant == "odd" else size
@@ -38,10 +43,12 @@ def axis_order(is_ragged: Sequence[bool], variant: str) -> list[int]:
 
 
 class Sampler:
-    def __init__(self, profile: str, variant: str, seed: int) -> None:
+    """`scale` multiplies the number of sequences, or the length of the single one."""
+
+    def __init__(self, profile: str, variant: str, seed: int, scale: int = 1) -> None:
         if profile not in PROFILES:
             raise ValueError(f"unknown profile {profile!r}; the known ones are {PROFILES}")
-        self.profile, self.variant = profile, variant
+        self.profile, self.variant, self.scale = profile, variant, scale
         self.rng = np.random.default_rng(seed)
 
     def size(self, nominal: int) -> int:
@@ -49,11 +56,12 @@ class Sampler:
 
     def lengths(self, batch: int, longest: int) -> Array:
         """Stratified, so that small batches keep the profile's share of padding."""
-        batch, longest = self.size(batch), self.size(longest)
         if self.profile == "single":
-            batch = 1
+            batch, longest = 1, self.size(longest * self.scale)
         elif self.profile == "tiny":
-            batch, longest = 2, max(longest // 25, 8)
+            batch, longest = 2, max(self.size(longest) // 25, 8)
+        else:
+            batch, longest = self.size(batch * self.scale), self.size(longest)
         low = 0.85 if self.profile == "bucketed" else 0.2
         quantiles = (np.arange(batch) + self.rng.uniform(0.1, 0.9, batch)) / batch
         quantiles[-1] = 1.0
@@ -71,14 +79,20 @@ class Sampler:
 
     def entry(self, key: str, values: Array, *shape: Size) -> Raw:
         """Batch-major values in the variant's layout, with their sizes."""
-        order = axis_order([isinstance(size, np.ndarray) for size in shape], self.variant)
-        raw = {key: np.ascontiguousarray(values.transpose(order))}
-        for position, axis in enumerate(order):
+        stored = np.ascontiguousarray(values.transpose(self.order(*shape)))
+        return {key: stored} | self.sizes(key, *shape)
+
+    def order(self, *shape: Size) -> list[int]:
+        return axis_order([isinstance(size, np.ndarray) for size in shape], self.variant)
+
+    def sizes(self, key: str, *shape: Size) -> Raw:
+        raw = {}
+        for position, axis in enumerate(self.order(*shape)):
             size = shape[axis]
             if not isinstance(size, int):
                 is_batch = isinstance(size, str)
                 raw[f"{key}:size{position}"] = np.array(
-                    values.shape[axis] if is_batch else size, np.int32
+                    padded(*shape)[axis] if is_batch else size, np.int32
                 )
         return raw
 

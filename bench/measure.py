@@ -6,23 +6,18 @@ cost only one result. Only one process computes at any time.
 
 import contextlib
 import os
-import pickle
-import select
-import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-import traceback
 from dataclasses import dataclass
-from typing import IO, Any
 
 from batches import Raw
 from checking import largest_error
 from engine import THREADS, Engine
 from ours import OURS
 from peers import PEERS
+from worker import EngineError, Worker, serve
 from workloads import WORKLOADS
 
 ENGINES = OURS | PEERS
@@ -43,10 +38,6 @@ class Result:
     compile_seconds: float | None = None
     #: Relative to the bytes of the inputs and outputs.
     workspace_share: float | None = None
-
-
-class EngineError(Exception):
-    """An engine raised, crashed or ran out of time."""
 
 
 class Server:
@@ -71,62 +62,13 @@ class Server:
         assert self.engine
         return self.engine.time(self.raw_in, TURN_SECONDS)
 
-    def serve(self) -> None:
-        requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)
-        while requests.peek(1):
-            method, *arguments = pickle.load(requests)
-            reply: tuple[str | None, Any]
-            try:
-                reply = None, getattr(self, method)(*arguments)
-            except Exception as error:
-                traceback.print_exc()
-                reply = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}", None
-            pickle.dump(reply, replies)
-            replies.flush()
 
-
-class Worker:
-    """One engine on one workload, in a child process with a scratch folder to work in."""
-
-    def __init__(self, engine: str, workload: str, timeout: float, log: IO[str] | int) -> None:
-        self.timeout = timeout
-        self.scratch = tempfile.TemporaryDirectory()
-        # With glibc's defaults each large temporary is a fresh mapping, and page faults dominate.
-        defaults = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-        defaults["OMP_NUM_THREADS"] = str(THREADS)
-        self.process = subprocess.Popen(
-            [sys.executable, __file__, engine, workload],
-            cwd=self.scratch.name,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            env=defaults | os.environ,
-            start_new_session=True,
-        )
-
-    def ask(self, *request: object) -> Any:
-        """Calls a method of `Server`."""
-        assert self.process.stdin
-        assert self.process.stdout
-        try:
-            pickle.dump(request, self.process.stdin)
-            self.process.stdin.flush()
-            if not select.select([self.process.stdout], [], [], self.timeout)[0]:
-                raise EngineError(f"no result within {self.timeout:.0f} s")
-            failure, reply = pickle.load(self.process.stdout)
-        except (EOFError, BrokenPipeError):
-            raise EngineError(f"the process ended with status {self.process.wait()}") from None
-        if failure:
-            raise EngineError(failure)
-        return reply
-
-    def close(self) -> None:
-        """Ends the child and any compilers that it started."""
-        if self.process.returncode is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
-        self.scratch.cleanup()
+def _start(engine: str, workload: str, timeout: float, verbose: bool) -> Worker:
+    # With glibc's defaults each large temporary is a fresh mapping, and page faults dominate.
+    defaults = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+    defaults["OMP_NUM_THREADS"] = str(THREADS)
+    log = sys.stderr if verbose else subprocess.DEVNULL
+    return Worker([sys.executable, __file__, engine, workload], defaults | os.environ, timeout, log)
 
 
 def measure(
@@ -138,8 +80,8 @@ def measure(
     expected: dict[int, Raw] = {}
     with contextlib.ExitStack() as stack:
         for engine in dict.fromkeys(["eager", *engines]):
-            log = sys.stderr if verbose else subprocess.DEVNULL
-            worker = stack.enter_context(contextlib.closing(Worker(engine, workload, timeout, log)))
+            worker = _start(engine, workload, timeout, verbose)
+            stack.callback(worker.close)
             try:
                 errors = []
                 for seed in (1, 0):  # Two sets of lengths expose an engine that keeps the first.
@@ -170,4 +112,4 @@ def measure(
 if __name__ == "__main__":
     import measure as module  # So that pickles name this module, not __main__.
 
-    module.Server(*sys.argv[1:]).serve()
+    serve(module.Server(*sys.argv[1:]))

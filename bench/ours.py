@@ -1,6 +1,5 @@
 """The ways to run compiled code: from Python, as an executable, and as a C library."""
 
-import ctypes
 import re
 import subprocess
 import time
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 
 import rf_mlir
-from batches import Array, Raw
+from batches import Raw
+from c_api import Library
 from engine import THREADS, Engine, time_calls
 from workloads import Workload
 
@@ -50,19 +50,22 @@ def _call(*command: str | Path) -> str:
     return done.stderr
 
 
-def _translate(workload: Workload, emit: str) -> tuple[Path, float]:
+def translate(program: Path, artifact: Path, *options: str) -> None:
+    _call(TRANSLATE, program, *options, "-o", artifact)
+
+
+def _compile(workload: Workload, emit: str) -> tuple[Path, float]:
     """The artifact, in the working folder, and the time to make it."""
-    folder = Path.cwd()
-    extern_data, model, step = workload.build()
+    program, artifact = Path.cwd() / "program.mlir", Path.cwd() / "program"
     start = time.perf_counter()
-    rf_mlir.export(step, model=model, extern_data=extern_data, path=folder / "program.mlir")
-    _call(TRANSLATE, folder / "program.mlir", f"--emit={emit}", "-o", folder / "program")
-    return folder / "program", time.perf_counter() - start
+    workload.export(program)
+    translate(program, artifact, f"--emit={emit}")
+    return artifact, time.perf_counter() - start
 
 
 def executable(workload: Workload) -> Engine:
     """`--emit=exe`, which times itself, without its start and its files."""
-    program, compile_seconds = _translate(workload, "exe")
+    program, compile_seconds = _compile(workload, "exe")
     inputs, outputs = program.with_name("in.npz"), program.with_name("out.npz")
     command = program, inputs, "-o", outputs, "--threads", str(THREADS)
 
@@ -81,53 +84,23 @@ def executable(workload: Workload) -> Engine:
     return Engine(run, timer, compile_seconds)
 
 
-class _CArray(ctypes.Structure):
-    """`rf_array` of rf_model.h."""
-
-    _fields_ = (
-        ("dtype", ctypes.c_char_p),
-        ("rank", ctypes.c_int),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("data", ctypes.c_void_p),
-    )
-
-
 def library(workload: Workload) -> Engine:
     """`--emit=shared`, of which `rf_run` is timed."""
-    path, compile_seconds = _translate(workload, "shared")
-    c = ctypes.CDLL(str(path))
-    c.rf_create_context.restype, c.rf_last_error.restype = ctypes.c_void_p, ctypes.c_char_p
-    context = ctypes.c_void_p(c.rf_create_context(None, THREADS))
+    path, compile_seconds = _compile(workload, "shared")
+    c = Library(path, THREADS)
     # The C interface does not list the outputs.
     extern_data, model, step = workload.build()
     reference = rf_mlir.compile(step, model=model, extern_data=extern_data, target="interpreter")
     output_keys = list(reference(workload.inputs("tiny")))
 
-    def checked(function: Callable[..., int], *arguments: object) -> None:
-        if function(context, *arguments) != 0:
-            raise RuntimeError(c.rf_last_error().decode())
-
-    def set_inputs(raw_in: Raw) -> None:
-        for key, value in raw_in.items():
-            shape = (ctypes.c_int64 * value.ndim)(*value.shape)
-            array = _CArray(value.dtype.name.encode(), value.ndim, shape, value.ctypes.data)
-            checked(c.rf_set_input, key.encode(), ctypes.byref(array))
-
-    def get_output(key: str) -> Array:
-        array = _CArray()
-        checked(c.rf_get_output, key.encode(), ctypes.byref(array))
-        result = np.empty(array.shape[: array.rank], array.dtype.decode())
-        ctypes.memmove(result.ctypes.data, array.data, result.nbytes)
-        return result
-
     def run(raw_in: Raw) -> Raw:
-        set_inputs(raw_in)
-        checked(c.rf_run)
-        return {key: get_output(key) for key in output_keys}
+        c.set_inputs(raw_in)
+        c.run()
+        return {key: c.output(key).to_numpy() for key in output_keys}
 
     def timer(raw_in: Raw, seconds: float) -> list[float]:
-        set_inputs(raw_in)
-        return time_calls(lambda: checked(c.rf_run), seconds)
+        c.set_inputs(raw_in)
+        return time_calls(c.run, seconds)
 
     return Engine(run, timer, compile_seconds)
 

@@ -16,7 +16,7 @@ import numpy as np
 import returnn.frontend as rf
 from returnn.tensor import Dim
 
-from batches import Raw
+from batches import Raw, is_size
 from engine import THREADS, Engine, Run
 from workloads import Program, Workload
 
@@ -71,7 +71,7 @@ def _per_shape(specialize: Callable[[Raw], Run]) -> Engine:
     return Engine(run)
 
 
-def _use_torch() -> Any:
+def use_torch() -> Any:
     import torch
 
     torch.set_num_threads(THREADS)
@@ -90,20 +90,24 @@ def _on_numpy(step: Step) -> Run:
     return run
 
 
-def run_eagerly(workload: Workload) -> Run:
+def eager_step(workload: Workload) -> Step:
     """Needs RETURNN's PyTorch backend to be selected."""
-    return _on_numpy(partial(_forward, workload.build()))
+    return partial(_forward, workload.build())
+
+
+def run_eagerly(workload: Workload) -> Run:
+    return _on_numpy(eager_step(workload))
 
 
 def eager(workload: Workload) -> Engine:
     """RETURNN on PyTorch, op by op. This is the reference."""
-    _use_torch()
+    use_torch()
     return Engine(run_eagerly(workload))
 
 
 def _trace_static(workload: Workload, example: Raw) -> tuple[Any, tuple[Any, ...], list[str]]:
     """An FX graph for the padded shapes of `example`, its arguments, and its output names."""
-    torch = _use_torch()
+    torch = use_torch()
     from torch.fx.experimental.proxy_tensor import make_fx
 
     step = _static_step(workload, example)
@@ -112,35 +116,37 @@ def _trace_static(workload: Workload, example: Raw) -> tuple[Any, tuple[Any, ...
     def flat_step(*values: Any) -> tuple[Any, ...]:
         raw_out = step(dict(zip(example, values, strict=True)))
         names.extend(raw_out)
-        return tuple(value.clone() if ":size" in key else value for key, value in raw_out.items())
+        return tuple(value.clone() if is_size(key) else value for key, value in raw_out.items())
 
-    arguments = tuple(torch.tensor(value) for value in example.values())
+    arguments = tuple(torch.as_tensor(value).clone() for value in example.values())
     graph = make_fx(flat_step, _error_on_data_dependent_ops=False)(*arguments)
     graph.graph.eliminate_dead_code()
     graph.recompile()
     return graph, arguments, names
 
 
+def inductor_step(workload: Workload, example: Raw) -> Step:
+    """Inductor on a `make_fx` trace, for the padded shapes and the device of `example`."""
+    torch = use_torch()
+    graph, _, names = _trace_static(workload, example)
+    compiled = torch.compile(graph, fullgraph=True, dynamic=False)
+    return lambda raw: dict(zip(names, compiled(*raw.values()), strict=True))
+
+
 def torch_compile(workload: Workload) -> Engine:
-    """Inductor on a `make_fx` trace, with static shapes."""
-    torch = _use_torch()
+    """Inductor on the CPU, with static shapes."""
+    torch = use_torch()
     from torch._inductor.cpu_vec_isa import pick_vec_isa
 
     if not pick_vec_isa():
         raise RuntimeError("Inductor's SIMD probe failed, so it would emit scalar code")
     torch._inductor.config.freezing = True
-
-    def specialize(example: Raw) -> Run:
-        graph, _, names = _trace_static(workload, example)
-        compiled = torch.compile(graph, fullgraph=True, dynamic=False)
-        return _on_numpy(lambda raw: dict(zip(names, compiled(*raw.values()), strict=True)))
-
-    return _per_shape(specialize)
+    return _per_shape(lambda example: _on_numpy(inductor_step(workload, example)))
 
 
 def _export_static_onnx(workload: Workload, example: Raw, **options: Any) -> None:
     """Gives a `make_fx` trace to PyTorch's newer exporter, which knows more operators."""
-    torch = _use_torch()
+    torch = use_torch()
     graph, arguments, names = _trace_static(workload, example)
     for node in graph.graph.nodes:  # The exporter fails on a Python number as the left operand.
         commutes = node.target in (torch.ops.aten.mul.Tensor, torch.ops.aten.add.Tensor)
@@ -154,7 +160,7 @@ def _export_static_onnx(workload: Workload, example: Raw, **options: Any) -> Non
 
 def _export_dynamic_onnx(workload: Workload, example: Raw, **options: Any) -> None:
     """Uses the TorchScript exporter, the one that RETURNN is prepared for."""
-    torch = _use_torch()
+    torch = use_torch()
     from returnn.torch.frontend.bridge import RFModuleAsPTModule
 
     program = template, model, _ = workload.build()

@@ -2,17 +2,13 @@
 
 import statistics
 
+from formatting import markdown_table, number
 from measure import Result
 from ours import OURS
 from peers import PEERS
 
 #: By workload and engine.
 Results = dict[str, dict[str, Result]]
-
-
-def _number(value: float | None) -> str:
-    """Three significant digits, without an exponent."""
-    return "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
 
 
 def table(results: Results) -> str:
@@ -32,9 +28,9 @@ def table(results: Results) -> str:
         rows.append(
             [
                 workload,
-                *("failed" if result.failure else _number(result.ms) for result in own),
+                *("failed" if result.failure else number(result.ms) for result in own),
                 fastest,
-                _number(peers.get(fastest)),
+                number(peers.get(fastest)),
                 f"{ratio:.1f}x" if ratio else "",
                 f"{first.compile_seconds:.2f}" if first.compile_seconds else "",
                 "" if first.workspace_share is None else f"{first.workspace_share:.1%}",
@@ -43,16 +39,15 @@ def table(results: Results) -> str:
     if all(ratios):
         mean = statistics.geometric_mean(ratio for ratio in ratios if ratio)
         rows.append(["Geometric mean", *[""] * (len(ours) + 2), f"{mean:.1f}x", "", ""])
-    lines = [f"| {' | '.join(row)} |" for row in rows]
     failures = [
-        f"- {workload}, {name}: {result.failure}"
+        f"{workload}, {name}: {result.failure}"
         for workload, row in results.items()
         for name, result in row.items()
         if result.failure
     ]
-    return "\n".join(lines + ["", "Failed:", "", *failures] * bool(failures))
+    return markdown_table(rows, failures)
 
 
 def progress(workload: str, profile: str, row: dict[str, Result]) -> str:
-    times = (f"{name} {_number(result.ms) or 'failed'}" for name, result in row.items())
+    times = (f"{name} {number(result.ms) or 'failed'}" for name, result in row.items())
     return f"{workload} ({profile}), in ms: {', '.join(times)}"

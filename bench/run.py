@@ -7,20 +7,18 @@ import sys
 from pathlib import Path
 
 import report
-from batches import PROFILES, VARIANTS
+from batches import PROFILES
 from engine import THREADS
 from measure import ENGINES, measure
 from ours import OURS
 from peers import PEERS
-from workloads import PLAIN_WORKLOADS, in_variant
+from workloads import add_selection, selected
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [workload.name for workload in PLAIN_WORKLOADS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"default: all of {', '.join(names)}")
+    add_selection(parser, variants=["plain"])
     parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["mixed"])
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["plain"])
     parser.add_argument(
         "--engines",
         nargs="+",
@@ -33,8 +31,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, help="also write all results to this file")
     parser.add_argument("--verbose", action="store_true", help="show the engines' own messages")
     args = parser.parse_args()
-    if unknown := set(args.workloads) - set(names):
-        parser.error(f"unknown workload {min(unknown)}; the known ones are {', '.join(names)}")
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
     return args
@@ -43,13 +39,12 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     """Fails if the reference or one of our engines does. A peer's failure is only listed."""
     args = parse_arguments()
-    chosen = [w for w in PLAIN_WORKLOADS if w.name in args.workloads or not args.workloads]
     options = {"rounds": args.rounds, "timeout": args.timeout, "verbose": args.verbose}
     everything: dict[str, report.Results] = {profile: {} for profile in args.profiles}
     for profile in args.profiles:
-        for variant in args.variants:
+        for variant, names in selected(args).items():
             results: report.Results = {}
-            for name in (in_variant(workload, variant).name for workload in chosen):
+            for name in names:
                 results[name] = measure(name, profile, args.engines, **options)
                 print(report.progress(name, profile, results[name]), file=sys.stderr)
             title = f"### {profile}, {variant}, {THREADS} threads"

@@ -9,7 +9,7 @@ As a script, this writes each workload as NAME.mlir, with its inputs as NAME.PRO
 
 import argparse
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,6 @@ import returnn.frontend as rf
 from returnn.tensor import Dim, Tensor, TensorDict
 from returnn.util.basic import BehaviorVersion
 
-import rf_mlir
 from batches import PROFILES, VARIANTS, Raw, Sampler, axis_order, padded, vary_size
 
 BEHAVIOR_VERSION = 30
@@ -73,6 +72,12 @@ class Workload:
             step(extern_data)
 
         return builder.extern_data, rf.Module(), forward_step
+
+    def export(self, path: Path) -> None:
+        import rf_mlir  # The GPU bundle uses the rest of this file, and has no compiler.
+
+        extern_data, model, step = self.build()
+        rf_mlir.export(step, model=model, extern_data=extern_data, path=path)
 
     def inputs(self, profile: str, seed: int = 0) -> Raw:
         """One batch, keyed like `TensorDict.as_raw_tensor_dict()`."""
@@ -232,6 +237,27 @@ WORKLOADS = {
 }
 
 
+def add_selection(parser: argparse.ArgumentParser, variants: Sequence[str]) -> None:
+    """Adds the arguments that `selected` reads. `variants` is the default."""
+    names = [workload.name for workload in PLAIN_WORKLOADS]
+
+    def known(name: str) -> str:
+        if name not in names:
+            message = f"unknown workload {name}; the known ones are {', '.join(names)}"
+            raise argparse.ArgumentTypeError(message)
+        return name
+
+    everything = f"default: all of {', '.join(names)}"
+    parser.add_argument("workloads", nargs="*", type=known, help=everything)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=variants)
+
+
+def selected(args: argparse.Namespace) -> dict[str, list[str]]:
+    """The names of the chosen workloads, by variant."""
+    chosen = [w for w in PLAIN_WORKLOADS if w.name in args.workloads or not args.workloads]
+    return {variant: [in_variant(w, variant).name for w in chosen] for variant in args.variants}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Writes the workloads as .mlir and .npz files.")
     parser.add_argument("folder", type=Path)
@@ -242,8 +268,7 @@ def main() -> None:
     for workload in WORKLOADS.values():
         if workload.variant in args.variants:
             stem = args.folder / workload.name.replace("/", ".")
-            extern_data, model, step = workload.build()
-            rf_mlir.export(step, model=model, extern_data=extern_data, path=f"{stem}.mlir")
+            workload.export(Path(f"{stem}.mlir"))
             for profile in args.profiles:
                 np.savez(f"{stem}.{profile}.npz", allow_pickle=False, **workload.inputs(profile))
 

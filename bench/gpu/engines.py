@@ -1,0 +1,77 @@
+"""Our library and its peers, on batches that stay on the device."""
+
+import gzip
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from batches import is_size
+from c_api import Library, View
+from gpu.devices import Call, Device, Tensors
+from peers import eager_step, inductor_step
+from workloads import Workload
+
+
+class Compiled:
+    """A context of a workload's library, with its inputs on the device or on the host."""
+
+    def __init__(self, packed: Path, device: Device, *, on_host: bool = False) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / packed.stem
+            path.write_bytes(gzip.decompress(packed.read_bytes()))
+            self.library = Library(path)
+        self.device, self.on_host = device, on_host
+        self.library.set_stream(device.stream)
+        self._inputs: list[object] = []
+
+    def close(self) -> None:
+        self.library.close()
+
+    def bind(self, batch: Tensors) -> None:
+        self._inputs = []
+        for key, value in batch.items():
+            if self._is_on_host(key):
+                owner = value.cpu().numpy()
+                self.library.set_inputs({key: owner})
+            else:
+                address, owner = self.device.upload(self.library, value)
+                dtype = str(value.dtype).removeprefix("torch.")
+                self.library.set_device_input(key, View(dtype, value.shape, address))
+            self._inputs.append(owner)
+
+    def results(self, keys: Iterable[str]) -> Tensors:
+        """Runs the program, and copies its results to where eager RETURNN has them."""
+        self.library.run()
+        results = {}
+        for key in keys:
+            view = self.library.output(key)
+            if self._is_on_host(key):
+                place = "cpu" if is_size(key) else self.device.torch_device
+                results[key] = torch.as_tensor(view.to_numpy(), device=place)
+            else:
+                results[key] = self.device.download(self.library, view)
+        return results
+
+    def _is_on_host(self, key: str) -> bool:
+        return self.on_host or is_size(key)
+
+
+def eager(workload: Workload, batch: Tensors, device: Device) -> Call:
+    """RETURNN op by op, with the lengths on the host as its engine has them. The reference."""
+    return partial(eager_step(workload), batch)
+
+
+def torch_compile(workload: Workload, batch: Tensors, device: Device) -> Call:
+    """Inductor with static shapes in a CUDA graph, which needs the lengths on the device."""
+    torch.compiler.reset()
+    resident = {key: value.to(device.torch_device) for key, value in batch.items()}
+    return device.capture(partial(inductor_step(workload, resident), resident))
+
+
+PEERS: dict[str, Callable[[Workload, Tensors, Device], Call]] = {
+    "eager": eager,
+    "torch_compile": torch_compile,
+}

@@ -1,0 +1,55 @@
+"""Batches of a chosen size, with their values on a device and their lengths on the host."""
+
+import math
+from functools import cache
+
+import torch
+
+from batches import Raw, Sampler, Size, is_size, padded
+from checking import valid_mask
+from gpu.devices import Tensors
+from workloads import Workload
+
+
+class _DeviceSampler(Sampler):
+    """Draws floats on the device, as NumPy needs seconds for each gigabyte."""
+
+    def __init__(self, profile: str, variant: str, seed: int, scale: int, device: str) -> None:
+        super().__init__(profile, variant, seed, scale)
+        self.device = device
+
+    def floats(self, key: str, *shape: Size) -> Raw:
+        torch.manual_seed(self.rng.integers(2**63))
+        stored = [padded(*shape)[axis] for axis in self.order(*shape)]
+        return {key: torch.randn(stored, device=self.device)} | self.sizes(key, *shape)
+
+
+@cache
+def _scale_for(workload: Workload, profile: str, size: int) -> int:
+    def bytes_at(scale: int) -> int:
+        raw = workload.sample(_DeviceSampler(profile, workload.variant, 0, scale, "meta"))
+        return sum(value.nbytes for value in raw.values())
+
+    scale = 1
+    while bytes_at(scale) < size and bytes_at(scale + 1) > bytes_at(scale):
+        scale += 1 + scale // 8
+    return scale
+
+
+def draw(workload: Workload, profile: str, seed: int, size: int, device: str) -> Tensors:
+    """A batch of at least `size` bytes with its padding, unless the profile is `tiny`."""
+    scale = _scale_for(workload, profile, size)
+    raw = workload.sample(_DeviceSampler(profile, workload.variant, seed, scale, device))
+    return {
+        key: torch.as_tensor(value, device="cpu" if is_size(key) else device)
+        for key, value in raw.items()
+    }
+
+
+def valid_bytes(raw: Tensors) -> int:
+    """The bytes of the tensors without their padding."""
+    return sum(
+        round(math.prod(value.shape) * valid_mask(raw, key).mean()) * value.itemsize
+        for key, value in raw.items()
+        if not is_size(key)
+    )
