@@ -52,7 +52,8 @@ public:
     }
     CurrentContext current(driver, module->context);
     follow(chosen.stream);
-    call = {&chosen};
+    call = {};
+    call.options = &chosen;
 
     Arguments arguments = given;
     for (size_t i = 0; i < arguments.size(); ++i)
@@ -295,10 +296,10 @@ private:
     bool staysOnDevice = false;
     /// Whether a copy from the caller's memory may be under way.
     bool readsHost = false;
-    std::vector<Array> results = {};
+    std::vector<Array> results;
     /// The messages of the checks that have been copied but not looked at.
-    std::vector<size_t> checks = {};
-    std::vector<std::shared_ptr<void>> downloads = {};
+    std::vector<size_t> checks;
+    std::vector<std::shared_ptr<void>> downloads;
   } call;
 };
 

@@ -102,6 +102,7 @@ private:
     while (threads.size() < size_t{count} * grid.threads)
       addThread();
     std::vector<Block> blocks;
+    blocks.reserve(count);
     for (unsigned i = 0; i < count; ++i)
       blocks.push_back({inOrder(first + i, grid.blocks), memory->allocate(grid.sharedBytes)});
     for (unsigned i = 0; i < count * grid.threads; ++i) {
