@@ -30,6 +30,13 @@ def RF_KernelOp : RF_Op<"kernel", [RecursiveMemoryEffects, SingleBlock, NoRegion
     other values where they are used. `--rf-plan-memory` gives each result a
     workspace slot in `slots`, or -1 if the function returns it.
 
+    A kernel may instead start with `rf.matmul` ops, and perhaps an
+    `rf.attention` whose scores they give. It then has no `rf.reduce`, and its
+    `rf.keep` ops read each element of their result in place.
+
+    A kernel `at_load` reads only weights and the results of other such kernels.
+    It runs once, when the weights are loaded.
+
     ```mlir
     %y = rf.kernel parallel [#B] {
       %negated = rf.activation neg %counts : !rf.tensor<[#B], i32> -> !rf.tensor<[#B], i32>
@@ -42,10 +49,13 @@ def RF_KernelOp : RF_Op<"kernel", [RecursiveMemoryEffects, SingleBlock, NoRegion
     - Every stored value has the `parallel` dims.
     - The body yields distinct results of its own `rf.keep` ops.
   }];
-  let arguments = (ins RF_DimArrayAttr:$parallel, OptionalAttr<DenseI64ArrayAttr>:$slots);
+  let arguments = (ins RF_DimArrayAttr:$parallel, OptionalAttr<DenseI64ArrayAttr>:$slots,
+                       UnitAttr:$at_load);
   let results = (outs Variadic<RF_Tensor>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "`parallel` $parallel attr-dict-with-keyword $region `->` type($results)";
+  let assemblyFormat = [{
+    (`at_load` $at_load^)? `parallel` $parallel attr-dict-with-keyword $region `->` type($results)
+  }];
   let hasVerifier = 0;
   let hasRegionVerifier = 1;
 }

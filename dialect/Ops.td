@@ -2,5 +2,6 @@
 include "DimOps.td"
 include "ElementwiseOps.td"
 include "ReductionOps.td"
+include "ProductOps.td"
 include "IndexOps.td"
 include "KernelOps.td"

@@ -24,7 +24,8 @@ public:
       TypeSwitch<Operation *>(&op)
           .Case<StaticDimOp, DeriveDimOp, BindDimOp, DimSizeOp, DimExtentOp, NumElementsOp,
                 MaskedFractionOp, ConstantOp, IotaOp, ElementwiseOp, ReduceOp, MomentsOp, SoftmaxOp,
-                GatherOp, ScatterOp, BucketizeOp, AssertOp, KernelOp>([&](auto op) { eval(op); })
+                MatmulOp, AttentionOp, GatherOp, ScatterOp, BucketizeOp, AssertOp, KernelOp>(
+              [&](auto op) { eval(op); })
           .Case<ExpandDimsOp, TransposeOp, KeepOp>([&](auto op) {
             define(op, [&](const Position &at) { return state[op.getSource()].at(at); });
           })
@@ -235,6 +236,46 @@ private:
       if (!op.getUnmasked() && !state.isValid(maskedDims(dimsOf(op), over), dimsOf(op), at))
         logarithm = -std::numeric_limits<Scalar>::infinity();
       return op.getLog() ? logarithm : std::exp(logarithm);
+    });
+  }
+
+  /// Visits the valid positions that a product sums over.
+  template <typename Op>
+  void forEachTerm(Op op, const Position &start, function_ref<void(const Position &)> visit) const {
+    Dims over = toDims(op.getOver()), space = uniteDims(op->getOperands());
+    Dims checked = maskedDims(space, over);
+    state.forEach(over, start, [&](const Position &at) {
+      if (state.isValid(checked, space, at))
+        visit(at);
+    });
+  }
+
+  void eval(MatmulOp op) {
+    Type type = elementTypeOf(op);
+    define(op, [&](const Position &start) {
+      std::vector<Scalar> terms;
+      forEachTerm(op, start, [&](const Position &at) {
+        Scalar lhs = state[op.getLhs()].at(at), rhs = state[op.getRhs()].at(at);
+        terms.push_back(isFloat(type) ? lhs * rhs
+                                      : evaluate(ElementwiseKind::Mul, type, {lhs, rhs}));
+      });
+      Scalar sum = reduce(ReduceMode::Sum, type, terms);
+      return isFloat(type) ? sum : convert(sum, IntegerType::get(op.getContext(), 64), type);
+    });
+  }
+
+  void eval(AttentionOp op) {
+    const Tensor &scores = state[op.getScores()], &values = state[op.getValues()];
+    define(op, [&](const Position &start) {
+      std::vector<Scalar> seen;
+      forEachTerm(op, start, [&](const Position &at) { seen.push_back(scores.at(at)); });
+      Scalar highest = reduce(ReduceMode::Max, elementTypeOf(op), seen), sum = 0, total = 0;
+      forEachTerm(op, start, [&](const Position &at) {
+        Scalar weight = std::exp(scores.at(at) - highest);
+        sum += weight;
+        total += weight * values.at(at);
+      });
+      return seen.empty() ? 0 : total / sum;
     });
   }
 

@@ -21,7 +21,7 @@ public:
       return op->emitOpError("checks its indices; run --rf-insert-checks first");
     b.moveTo(op);
     TypeSwitch<Operation *>(op)
-        .Case<NumElementsOp, MaskedFractionOp, ReduceOp, MomentsOp, SoftmaxOp, ScatterOp>(
+        .Case<NumElementsOp, MaskedFractionOp, ReduceOp, MomentsOp, SoftmaxOp, MatmulOp, ScatterOp>(
             [&](auto op) { rewrite(op); });
     return success();
   }
@@ -149,6 +149,11 @@ private:
     Value sum = b.reduce(Sum, exponentials, over);
     b.replace(op, op.getLog() ? b.sub(shifted, b.apply(Kind::Log, sum))
                               : b.mul(exponentials, b.apply(Kind::Reciprocal, sum)));
+  }
+
+  void rewrite(MatmulOp op) {
+    Value products = b.mul(widen(op.getLhs()), widen(op.getRhs()));
+    b.replace(op, reduce(Sum, products, toDims(op.getOver())));
   }
 
   BucketizeOp bucketize(ScatterOp op) {

@@ -43,8 +43,12 @@ struct InProgram : OpTrait::TraitBase<ConcreteType, InProgram> {
 #include "rf/Ops.h.inc"
 
 namespace rf {
+inline bool isProduct(Operation *op) { return isa_and_nonnull<MatmulOp, AttentionOp>(op); }
+
 /// Whether a kernel stores the result of `op`.
-inline bool isStored(Operation *op) { return isa_and_nonnull<ReduceOp, KeepOp>(op); }
+inline bool isStored(Operation *op) {
+  return isa_and_nonnull<ReduceOp, KeepOp>(op) || isProduct(op);
+}
 
 /// Whether a kernel computes the result of `op` wherever it is read.
 inline bool isInlined(Operation *op) {

@@ -1,0 +1,30 @@
+#include "Verify.h"
+
+namespace rf {
+
+static LogicalResult verifyProduct(Operation *op, DimsRef over) {
+  Type type = elementTypeOf(op->getOperand(0)), other = elementTypeOf(op->getOperand(1));
+  if (type != other || isBool(type))
+    return op->emitOpError() << "needs numbers of one type, not " << dtypeName(type) << " and "
+                             << dtypeName(other);
+  for (Value operand : op->getOperands())
+    if (failed(verifyAxesOf(op, "sum over", over, dimsOf(operand))))
+      return failure();
+  Dims space = uniteDims(op->getOperands());
+  if (space.size() > kMaxRank)
+    return op->emitOpError() << "runs over more dims than the limit of " << kMaxRank;
+  return success(succeeded(verifyResultDims(op, op->getResult(0), subtract(space, over))) &&
+                 succeeded(verifyResultType(op, op->getResult(0), type)));
+}
+
+LogicalResult MatmulOp::verify() { return verifyProduct(*this, toDims(getOver())); }
+
+LogicalResult AttentionOp::verify() {
+  if (!isFloat(elementTypeOf(getScores())))
+    return emitOpError() << "needs floats, not " << dtypeName(elementTypeOf(getScores()));
+  if (getOver().size() != 1)
+    return emitOpError() << "attends over one dim, not " << describe(toDims(getOver()));
+  return verifyProduct(*this, toDims(getOver()));
+}
+
+} // namespace rf
