@@ -26,7 +26,8 @@ def RF_Dialect : Dialect {
 
     Arguments and results take the attribute `rf.name`, their key in files and
     dicts. An argument with the unit attribute `rf.weight` is read from the
-    weight file.
+    weight file. A result with that attribute, and with the name and the type of
+    a weight, is no output but the weight's value in later calls.
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;

@@ -35,13 +35,12 @@ static int run(std::vector<std::string> words) {
     return 1;
 
   Signature signature(ProgramSignature(function).toJSON());
-  runFromCommandLine(std::span(words).subspan(1), signature,
-                     Path(words[0]).replace_extension(".safetensors"),
-                     [&](std::vector<Array> weights, int) -> Runner {
-                       return [&, weights = std::move(weights)](const Arguments &arguments) {
-                         return runInterpreted(function, signature, weights, arguments);
-                       };
-                     });
+  runFromCommandLine(
+      std::span(words).subspan(1), signature, Path(words[0]).replace_extension(".safetensors"),
+      [&](std::vector<Array> weights, int) -> Runner {
+        return std::bind_front(&InterpretedContext::run,
+                               InterpretedContext(function, signature, std::move(weights)));
+      });
   return 0;
 }
 

@@ -24,10 +24,7 @@ static Array toArray(const interpreter::Tensor &tensor, runtime::DType dtype) {
   return array;
 }
 
-std::vector<Array> runInterpreted(func::FuncOp function, const runtime::Signature &signature,
-                                  std::span<const Array> weights,
-                                  const runtime::Arguments &arguments) {
-  runtime::Frame frame(signature);
+std::vector<Array> InterpretedContext::run(const runtime::Arguments &arguments) {
   frame.requireHost(arguments);
   frame.bind(arguments, weights);
 
@@ -65,7 +62,7 @@ std::vector<Array> runInterpreted(func::FuncOp function, const runtime::Signatur
   std::vector<Array> outputs;
   for (auto [tensor, spec] : llvm::zip_equal(*results, signature.outputs))
     outputs.push_back(toArray(tensor, spec.dtype));
-  return frame.withSizes(outputs);
+  return frame.finish(std::move(outputs));
 }
 
 } // namespace rf

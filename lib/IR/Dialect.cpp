@@ -46,17 +46,17 @@ void RFDialect::initialize() {
 
 LogicalResult RFDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
                                                   NamedAttribute attribute) {
-  if (attribute.getName() == kWeightAttr && isa<UnitAttr>(attribute.getValue()))
-    return success();
   return verifyRegionResultAttribute(op, 0, 0, attribute);
 }
 
 LogicalResult RFDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
                                                      NamedAttribute attribute) {
-  auto function = dyn_cast<func::FuncOp>(op);
-  if (!function || attribute.getName() != kNameAttr || !isa<StringAttr>(attribute.getValue()))
+  bool isKnown = attribute.getName() == kNameAttr
+                     ? isa<StringAttr>(attribute.getValue())
+                     : attribute.getName() == kWeightAttr && isa<UnitAttr>(attribute.getValue());
+  if (!isKnown || !isa<func::FuncOp>(op))
     return op->emitError() << "unexpected attribute " << attribute.getName()
-                           << "; expected a string rf.name or, on an argument, rf.weight";
+                           << "; expected a string rf.name or the unit rf.weight";
   return success();
 }
 

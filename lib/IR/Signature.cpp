@@ -15,7 +15,26 @@ std::string getInputName(func::FuncOp function, unsigned index) {
 std::string getOutputName(func::FuncOp function, unsigned index) {
   if (auto name = function.getResultAttrOfType<StringAttr>(index, kNameAttr))
     return name.str();
-  return function.getNumResults() == 1 ? "output" : "output" + std::to_string(index);
+  auto outputsBefore = [&](unsigned end) {
+    return llvm::count_if(llvm::seq(end), [&](unsigned i) { return !isUpdate(function, i); });
+  };
+  if (outputsBefore(function.getNumResults()) == 1)
+    return "output";
+  return "output" + std::to_string(outputsBefore(index));
+}
+
+bool isUpdate(func::FuncOp function, unsigned index) {
+  return function.getResultAttr(index, kWeightAttr) != nullptr;
+}
+
+bool isConstantWeight(BlockArgument argument) {
+  auto function = dyn_cast_or_null<func::FuncOp>(argument.getOwner()->getParentOp());
+  if (!function || !function.getArgAttr(argument.getArgNumber(), kWeightAttr))
+    return false;
+  std::string name = getInputName(function, argument.getArgNumber());
+  return llvm::none_of(llvm::seq(function.getNumResults()), [&](unsigned i) {
+    return isUpdate(function, i) && getOutputName(function, i) == name;
+  });
 }
 
 bool isProgram(func::FuncOp function) {
@@ -135,8 +154,12 @@ std::string ProgramSignature::toJSON() {
     entry["weight"] = function.getArgAttr(input.getArgNumber(), kWeightAttr) != nullptr;
     inputList.push_back(std::move(entry));
   }
-  for (auto [i, value] : llvm::enumerate(function.front().getTerminator()->getOperands()))
-    outputList.push_back(tensor(getOutputName(function, i), value));
+  for (auto [i, value] : llvm::enumerate(function.front().getTerminator()->getOperands())) {
+    Object entry = tensor(getOutputName(function, i), value);
+    if (isUpdate(function, i))
+      entry["weight"] = true;
+    outputList.push_back(std::move(entry));
+  }
   for (AssertOp assertion : assertions) {
     Array parts;
     for (StringRef part : assertion.getMessage().getAsValueRange<StringAttr>())

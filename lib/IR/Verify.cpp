@@ -93,6 +93,32 @@ static LogicalResult verifyWeights(func::FuncOp function) {
   return success();
 }
 
+static LogicalResult verifyUpdates(func::FuncOp function) {
+  llvm::StringMap<Type> weights;
+  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes()))
+    if (function.getArgAttr(i, kWeightAttr))
+      weights[getInputName(function, i)] = type;
+  llvm::StringSet<> updated;
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes())) {
+    if (!isUpdate(function, i))
+      continue;
+    if (!function.getResultAttr(i, kNameAttr))
+      return function.emitError() << "result " << i
+                                  << " updates a weight, so it needs that weight's rf.name";
+    std::string name = getOutputName(function, i);
+    Type expected = weights.lookup(name);
+    if (!expected)
+      return function.emitError() << "result " << i << " updates the weight '" << name
+                                  << "', but no weight has that name";
+    if (type != expected)
+      return function.emitError() << "the weight '" << name << "' is " << expected
+                                  << ", but its update is " << type;
+    if (!updated.insert(name).second)
+      return function.emitError() << "two results update the weight '" << name << "'";
+  }
+  return success();
+}
+
 static LogicalResult verifyNames(func::FuncOp function) {
   llvm::StringSet<> inputs, outputs;
   for (BlockArgument argument : function.getArguments()) {
@@ -101,7 +127,8 @@ static LogicalResult verifyNames(func::FuncOp function) {
       return function.emitError() << "two inputs are called '" << name << "'";
   }
   for (unsigned i = 0; i < function.getNumResults(); ++i)
-    if (std::string name = getOutputName(function, i); !outputs.insert(name).second)
+    if (std::string name = getOutputName(function, i);
+        !isUpdate(function, i) && !outputs.insert(name).second)
       return function.emitError() << "two outputs are called '" << name << "'";
   return success();
 }
@@ -141,7 +168,8 @@ LogicalResult verifyProgram(func::FuncOp function) {
     if (failed(bind(op.getResults())))
       return failure();
   }
-  return success(succeeded(verifyNames(function)) && succeeded(verifyWeights(function)));
+  return success(succeeded(verifyNames(function)) && succeeded(verifyWeights(function)) &&
+                 succeeded(verifyUpdates(function)));
 }
 
 LogicalResult verifyInProgram(Operation *op) {

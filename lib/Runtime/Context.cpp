@@ -65,12 +65,12 @@ std::vector<Array> Context::run(const Arguments &arguments) {
       input.owner.reset();
   });
   if (device)
-    return frame.withSizes(device->run(arguments, deviceOptions, frame, [&] { callProgram(); }));
+    return frame.finish(device->run(arguments, deviceOptions, frame, [&] { callProgram(); }));
   frame.requireHost(arguments);
   frame.bind(arguments, program.weights);
   outputs.resize(program.signature.outputs.size());
   callProgram();
-  return frame.withSizes(std::exchange(outputs, {}));
+  return frame.finish(std::exchange(outputs, {}));
 }
 
 /// The implementation of ABI.h.

@@ -81,6 +81,8 @@ void Frame::bind(const Arguments &arguments, std::span<const Array> weights) {
   for (size_t i = 0; i < inputs.size(); ++i)
     if (signature.inputs[i].isWeight)
       inputs[i] = weights[i];
+  for (size_t i = 0; i < updated.size(); ++i)
+    inputs[signature.updates[i].input] = updated[i];
 }
 
 /// The width of the first axis that `dim` labels, in an input or in lengths.
@@ -255,7 +257,7 @@ Shape Frame::extentsOf(std::span<const size_t> dimList) const {
   return shape;
 }
 
-std::vector<Array> Frame::withSizes(const std::vector<Array> &outputs) const {
+std::vector<Array> Frame::finish(std::vector<Array> outputs) {
   std::vector<Array> results;
   results.reserve(signature.outputKeys.size());
   for (const Key &key : signature.outputKeys) {
@@ -267,6 +269,9 @@ std::vector<Array> Frame::withSizes(const std::vector<Array> &outputs) const {
     std::ranges::copy(dims[key.index].lengths, static_cast<int32_t *>(sizes.data));
     results.push_back(std::move(sizes));
   }
+  updated.resize(signature.updates.size());
+  for (size_t i = 0; i < updated.size(); ++i)
+    updated[i] = std::move(outputs[signature.updates[i].output]);
   return results;
 }
 

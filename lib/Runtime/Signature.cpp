@@ -1,5 +1,6 @@
 #include "rf/Runtime/Signature.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -28,6 +29,15 @@ static void checkDistinct(const std::vector<Key> &keys) {
       throw Error("the program uses the key '", key.name, "' for two things");
 }
 
+static size_t markUpdated(std::vector<TensorSpec> &inputs, const TensorSpec &update) {
+  auto weight = std::ranges::find(inputs, update.name, &TensorSpec::name);
+  if (weight == inputs.end() || !weight->isWeight || weight->dims != update.dims ||
+      weight->dtype != update.dtype)
+    throw Error("the program updates '", update.name, "', but has no such weight of that type");
+  weight->isUpdated = true;
+  return weight - inputs.begin();
+}
+
 Signature::Signature(std::string_view json) {
   const nlohmann::json root = nlohmann::json::parse(json);
   std::vector<Key> dimKeys;
@@ -46,7 +56,10 @@ Signature::Signature(std::string_view json) {
       addKeys(inputKeys, input, inputs.size() - 1, dims, /*withStaticSizes=*/true);
   for (const nlohmann::json &entry : root.at("outputs")) {
     const TensorSpec &output = outputs.emplace_back(readTensor(entry));
-    addKeys(outputKeys, output, outputs.size() - 1, dims, /*withStaticSizes=*/false);
+    if (output.isWeight)
+      updates.push_back({outputs.size() - 1, markUpdated(inputs, output)});
+    else
+      addKeys(outputKeys, output, outputs.size() - 1, dims, /*withStaticSizes=*/false);
   }
   for (const Key &key : dimKeys)
     if (std::optional<size_t> same = findInputKey(key.name);

@@ -171,9 +171,12 @@ runtime::DeviceOptions followTensor(nb::handle tensor) {
   return {PyLong_AsVoidPtr(stream.ptr()), ordinal, allocate};
 }
 
-nb::object toNumPy(Array array) {
-  if (array.dtype == runtime::DType::BFloat16)
+void checkFitsNumPy(runtime::DType dtype) {
+  if (dtype == runtime::DType::BFloat16)
     throw Error("is bfloat16, which NumPy lacks; pass PyTorch tensors or cast it in the program");
+}
+
+nb::object toNumPy(Array array) {
   std::vector<size_t> shape(array.shape.begin(), array.shape.end());
   using Owner = std::shared_ptr<void>;
   nb::capsule owner(new Owner(std::move(array.owner)),

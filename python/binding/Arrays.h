@@ -21,6 +21,9 @@ runtime::Array borrowArray(nb::handle object, nb::object &holder);
 /// from PyTorch's allocator.
 runtime::DeviceOptions followTensor(nb::handle tensor);
 
+/// Throws a runtime::Error like that of borrowArray unless toNumPy takes `dtype`.
+void checkFitsNumPy(runtime::DType dtype);
+
 /// These take plain arrays. toTorch may be called once isTorchTensor has been true.
 nb::object toNumPy(runtime::Array array);
 nb::object toTorch(runtime::Array array);

@@ -14,7 +14,8 @@ using runtime::Array;
 using runtime::NamedArrays;
 
 namespace {
-/// Gives each concurrent caller a context of its own, and keeps them for later calls.
+/// Gives each concurrent caller a context of its own, and keeps them for later calls. If the
+/// program updates weights, callers take turns with one context instead, so that no update is lost.
 class NativeEngine final : public Engine {
 public:
   NativeEngine(LoadedCode code, const NamedArrays &weights, int threads)
@@ -28,6 +29,9 @@ public:
 
   std::vector<Array> run(const Arguments &arguments, bool isForTorch,
                          runtime::DeviceOptions options) override {
+    std::unique_lock turn(turns, std::defer_lock);
+    if (!program.signature.updates.empty())
+      turn.lock();
     std::unique_ptr<runtime::Context> context = take();
     llvm::scope_exit giveBack([&] {
       std::scoped_lock lock(mutex);
@@ -57,6 +61,7 @@ private:
   std::shared_ptr<void> owner;
   runtime::Program program;
   int threads;
+  std::mutex turns;
   mutable std::mutex mutex;
   std::vector<std::unique_ptr<runtime::Context>> idle;
   size_t largestWorkspace = 0;
@@ -68,13 +73,14 @@ public:
                     const NamedArrays &weights)
       : context(std::move(context)), module(std::move(module)),
         function(this->module->lookupSymbol<func::FuncOp>("main")),
-        signature(ProgramSignature(function).toJSON()), weights(bindWeights(signature, weights)) {}
+        signature(ProgramSignature(function).toJSON()),
+        interpreted(function, signature, bindWeights(signature, weights)) {}
 
   const runtime::Signature &getSignature() const override { return signature; }
 
   std::vector<Array> run(const Arguments &arguments, bool, runtime::DeviceOptions) override {
     std::scoped_lock lock(mutex);
-    return runInterpreted(function, signature, weights, arguments);
+    return interpreted.run(arguments);
   }
 
   size_t workspaceBytes() const override { return 0; }
@@ -84,7 +90,7 @@ private:
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
   runtime::Signature signature;
-  std::vector<Array> weights;
+  InterpretedContext interpreted;
   /// The context serves one thread at a time.
   std::mutex mutex;
 };

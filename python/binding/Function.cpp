@@ -55,6 +55,13 @@ nb::dict Function::call(nb::handle inputs) const {
         options = followTensor(entry);
     }
 
+    // Before the run, as a call that fails must not update a weight.
+    const runtime::Signature &signature = engine->getSignature();
+    for (size_t i = 0; i < outputKeys.size() && !isForTorch; ++i)
+      if (const runtime::Key &key = signature.outputKeys[i]; !key.isSize)
+        forEntry("output", outputKeys[i],
+                 [&] { checkFitsNumPy(signature.outputs[key.index].dtype); });
+
     std::vector<Array> results;
     {
       nb::gil_scoped_release release;

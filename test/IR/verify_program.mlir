@@ -69,7 +69,7 @@ func.func @output_names_differ(%x: !X) -> (!X {rf.name = "y"}, !X {rf.name = "y"
 
 // -----
 
-// expected-error @below {{unexpected attribute "rf.key"; expected a string rf.name or, on an argument, rf.weight}}
+// expected-error @below {{unexpected attribute "rf.key"; expected a string rf.name or the unit rf.weight}}
 func.func @attribute_is_known(%x: !rf.tensor<[], f32> {rf.key = "x"}) {
   return
 }
@@ -80,6 +80,41 @@ func.func @attribute_is_known(%x: !rf.tensor<[], f32> {rf.key = "x"}) {
 // expected-error @below {{the weight 'w' must be a tensor over static dims}}
 func.func @weight_is_static(%w: !rf.tensor<[#B], f32> {rf.name = "w", rf.weight}, %b: !rf.dim<#B>) {
   return
+}
+
+// -----
+
+!X = !rf.tensor<[], f32>
+// expected-error @below {{result 0 updates the weight 'x', but no weight has that name}}
+func.func @update_names_a_weight(%x: !X {rf.name = "x"}) -> (!X {rf.name = "x", rf.weight}) {
+  return %x : !X
+}
+
+// -----
+
+!X = !rf.tensor<[], f32>
+// expected-error @below {{result 0 updates a weight, so it needs that weight's rf.name}}
+func.func @update_has_a_name(%w: !X {rf.name = "output", rf.weight}) -> (!X {rf.weight}) {
+  return %w : !X
+}
+
+// -----
+
+!X = !rf.tensor<[], f32>
+!Y = !rf.tensor<[], f64>
+// expected-error @below {{the weight 'w' is '!rf.tensor<[], f32>', but its update is '!rf.tensor<[], f64>'}}
+func.func @update_keeps_the_type(%w: !X {rf.name = "w", rf.weight}, %y: !Y)
+    -> (!Y {rf.name = "w", rf.weight}) {
+  return %y : !Y
+}
+
+// -----
+
+!X = !rf.tensor<[], f32>
+// expected-error @below {{two results update the weight 'w'}}
+func.func @one_update_per_weight(%w: !X {rf.name = "w", rf.weight})
+    -> (!X {rf.name = "w", rf.weight}, !X {rf.name = "w", rf.weight}) {
+  return %w, %w : !X, !X
 }
 
 // -----

@@ -6,11 +6,21 @@
 
 namespace rf {
 
-/// Does what runtime::Context::run does for compiled code, and like it throws a runtime::Error.
-/// `signature` is that of `function`.
-std::vector<runtime::Array> runInterpreted(func::FuncOp function,
-                                           const runtime::Signature &signature,
-                                           std::span<const runtime::Array> weights,
-                                           const runtime::Arguments &arguments);
+/// Does what runtime::Context does for compiled code, and like it throws a runtime::Error.
+class InterpretedContext {
+public:
+  /// `signature` is that of `function`. Both must outlive the context.
+  InterpretedContext(func::FuncOp function, const runtime::Signature &signature,
+                     std::vector<runtime::Array> weights)
+      : function(function), signature(signature), weights(std::move(weights)), frame(signature) {}
+
+  std::vector<runtime::Array> run(const runtime::Arguments &arguments);
+
+private:
+  func::FuncOp function;
+  const runtime::Signature &signature;
+  std::vector<runtime::Array> weights;
+  runtime::Frame frame;
+};
 
 } // namespace rf

@@ -17,6 +17,12 @@ constexpr llvm::StringLiteral kSignatureAttr = "rf.signature";
 std::string getInputName(func::FuncOp function, unsigned index);
 std::string getOutputName(func::FuncOp function, unsigned index);
 
+/// Whether a result is the next value of the weight of its name, rather than an output.
+bool isUpdate(func::FuncOp function, unsigned index);
+
+/// Whether `argument` is a weight of its program that no result updates.
+bool isConstantWeight(BlockArgument argument);
+
 /// Whether the function has a body, and takes or returns rf values.
 bool isProgram(func::FuncOp function);
 

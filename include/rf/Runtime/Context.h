@@ -23,7 +23,8 @@ struct Program {
   std::unique_ptr<DeviceProgram> device;
 };
 
-/// The memory for calls of one program, for one caller at a time.
+/// The memory for calls of one program, for one caller at a time. Each context has its own values
+/// of the weights that the program updates.
 class Context {
 public:
   /// 0 threads means defaultThreadCount().

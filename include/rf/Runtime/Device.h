@@ -37,7 +37,7 @@ public:
   virtual ~DeviceSession() = default;
 
   /// Binds `frame`, calls `program`, and returns the results that it made with output(). These stay
-  /// on the device if any argument is there.
+  /// on the device if any argument is there, but for the updates of weights.
   virtual std::vector<Array> run(const Arguments &arguments, const DeviceOptions &options,
                                  Frame &frame, const std::function<void()> &program) = 0;
 

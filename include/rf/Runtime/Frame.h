@@ -18,6 +18,7 @@ struct DimValue {
   std::vector<int32_t> lengths;
 };
 
+/// Of one call, only the updated weights reach the next.
 class Frame {
 public:
   explicit Frame(const Signature &signature);
@@ -34,8 +35,9 @@ public:
 
   Shape extentsOf(std::span<const size_t> dimList) const;
 
-  /// The output tensors with their sizes, in the order of Signature::outputKeys.
-  std::vector<Array> withSizes(const std::vector<Array> &outputs) const;
+  /// Ends a call that succeeded. Keeps the updates among `outputs`, which are on the host, and
+  /// gives the other tensors with their sizes, in the order of Signature::outputKeys.
+  std::vector<Array> finish(std::vector<Array> outputs);
 
   std::vector<Array> inputs;
   std::vector<DimValue> dims;
@@ -53,6 +55,8 @@ private:
   friend std::vector<Array> bindWeights(const Signature &, const NamedArrays &);
 
   const Signature &signature;
+  /// The values of Signature::updates, once a call has succeeded.
+  std::vector<Array> updated;
 };
 
 } // namespace rf::runtime

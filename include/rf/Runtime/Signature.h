@@ -22,7 +22,15 @@ struct TensorSpec {
   std::string name;
   DType dtype;
   std::vector<size_t> dims;
+  /// Of an output: it is the next value of a weight, and has no key.
   bool isWeight = false;
+  /// Of an input: it is a weight, and an output gives its next value.
+  bool isUpdated = false;
+};
+
+/// The output that is the next value of a weight, and that weight among the inputs.
+struct Update {
+  size_t output, input;
 };
 
 /// An entry of a raw dict: a tensor, or the size of a dim as in `data:size1`.
@@ -48,6 +56,7 @@ struct Signature {
   std::vector<TensorSpec> inputs, outputs;
   /// The keys that a caller may pass, weights aside, and those that it gets back.
   std::vector<Key> inputKeys, outputKeys;
+  std::vector<Update> updates;
   /// For each assertion, the strings that go around its values.
   std::vector<std::vector<std::string>> messages;
 };

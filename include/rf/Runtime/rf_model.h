@@ -12,7 +12,8 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* NOLINTBEGIN(modernize-use-using) */
-/* The memory for calls of the program. One thread may use it at a time. */
+/* The memory for calls of the program. One thread may use it at a time. If the program
+ * assigns to a weight, the context keeps the value of its last successful run. */
 typedef struct rf_context rf_context;
 
 /* A row-major array. */

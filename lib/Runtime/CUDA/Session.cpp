@@ -76,16 +76,16 @@ public:
       wait();
     RF_CUDA(driver, cuEventRecord, memory.lastRun.get(), stream);
     std::vector<Array> results = std::move(call.results);
-    if (!call.staysOnDevice)
-      for (Array &result : results)
-        result = toHost(result);
+    for (size_t i = 0; i < results.size(); ++i)
+      if (!staysOnDevice(i))
+        results[i] = toHost(results[i]);
     return results;
   }
 
   void *input(size_t index, const Array &array) override {
     if (array.isOnDevice)
       return array.data;
-    if (signature.inputs[index].isWeight)
+    if (const TensorSpec &spec = signature.inputs[index]; spec.isWeight && !spec.isUpdated)
       return module->weight(index, array);
     call.readsHost = true;
     return copyIn(memory.inputs[index], array.data, array.bytes());
@@ -93,10 +93,10 @@ public:
 
   Array output(size_t index, DType dtype, const Shape &shape) override {
     Array &array = call.results[index];
-    if (call.staysOnDevice && call.options->allocateResult)
+    if (staysOnDevice(index) && call.options->allocateResult)
       return array = call.options->allocateResult(dtype, shape);
     // The caller may have made the last result an input.
-    Slot &slot = memory.results[index][runs[index]++ % (call.staysOnDevice ? 2 : 1)];
+    Slot &slot = memory.results[index][runs[index]++ % (staysOnDevice(index) ? 2 : 1)];
     array.dtype = dtype;
     array.shape = shape;
     array.data = reserve(slot, array.bytes());
@@ -187,6 +187,11 @@ private:
   };
   /// A condition and the two values of its message.
   using Check = std::array<int64_t, 3>;
+
+  /// Updated weights are kept on the host, since the next run may be on another device.
+  bool staysOnDevice(size_t output) const {
+    return call.staysOnDevice && !signature.outputs[output].isWeight;
+  }
 
   /// Goes on in `next`, after the last run, which may still be using the workspace.
   void follow(Handle next) {

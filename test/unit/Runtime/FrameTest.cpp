@@ -127,7 +127,7 @@ TEST_F(Frames, RefuseANegativeComputedLength) {
 
 TEST_F(Frames, AddTheDynamicSizesToTheResults) {
   ASSERT_EQ(bind(), "no error");
-  std::vector<Array> results = frame.withSizes({frame.inputs[0]});
+  std::vector<Array> results = frame.finish({frame.inputs[0]});
   ASSERT_EQ(results.size(), 3U);
   EXPECT_EQ(signature.outputKeys[1].name, "out:size0");
   EXPECT_EQ(valuesOf(results[1]), Values{2});
