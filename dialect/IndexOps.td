@@ -6,7 +6,7 @@ include "ReductionOps.td"
 
 def RF_GatherBounds : RF_Enum<"GatherBounds", "treatment of indices out of range", [
   RF_Case<"Checked", "checked">, RF_Case<"Clip", "clip">, RF_Case<"Unchecked", "unchecked">,
-  RF_Case<"InBounds", "in_bounds">]>;
+  RF_Case<"InBounds", "in_bounds">, RF_Case<"Unmasked", "unmasked">]>;
 
 def RF_GatherOp : RF_Op<"gather", [Pure]> {
   let summary = "Reads a tensor at given positions along some dims";
@@ -20,6 +20,7 @@ def RF_GatherOp : RF_Op<"gather", [Pure]> {
     | `clip` | is clamped to `[0, length - 1]`, as are all others; length 0 gives 0 |
     | `unchecked` | gives 0 |
     | `in_bounds` | is undefined behavior; an argument's padding is read as stored |
+    | `unmasked` | gives 0; up to the extent, padding is data |
 
     `in_bounds` is for passes, which use it where it holds by construction.
 

@@ -37,6 +37,19 @@ def ExpandDerivedDims : RF_FunctionPass<"rf-expand-derived-dims"> {
   }];
 }
 
+def ExpandViews : RF_FunctionPass<"rf-expand-views"> {
+  let summary = "Express the shape and window ops by gathers";
+  let description = [{
+    Each op becomes a view: a gather at indices that are arithmetic on iotas and
+    sizes. Pooling reduces a view of windows, and a convolution or an STFT
+    multiplies one with a matrix. A transposed convolution multiplies first and
+    then adds up the products that overlap.
+
+    The gather of an `unmasked` op is `unmasked` too, unless the source was
+    masked with what the op puts past the end anyway.
+  }];
+}
+
 def InsertChecks : RF_FunctionPass<"rf-insert-checks"> {
   let summary = "Turn the run-time errors of ops into assertions";
   let description = [{
@@ -49,11 +62,14 @@ def InsertChecks : RF_FunctionPass<"rf-insert-checks"> {
 def ResolvePadding : RF_FunctionPass<"rf-resolve-padding"> {
   let summary = "Remove all reads of padding";
   let description = [{
-    An `unmasked` op whose operand was masked with the neutral element of the
-    reduction becomes a masked op. For any other, the producers of its operands
-    are repeated over a dim that is as long as the extent, and a remark names
-    the op. After that no position beyond a length exists, so sequence masks
-    are true and fold away.
+    An `unmasked` op becomes a masked one if its operand was masked with the
+    neutral element of the reduction, or if it is a gather whose indices provably
+    stay below the lengths. For any other, the producers of its operands are
+    repeated over a dim that is as long as the extent, and a remark names the op.
+
+    After that no position beyond a length exists. So sequence masks and other
+    comparisons that provably hold fold away, and gathers that provably stay
+    within the lengths become `in_bounds`. Views must be expanded first.
   }];
 }
 

@@ -92,4 +92,24 @@ def RF_SoftmaxOp : RF_Op<"softmax", [Pure, AllTypesMatch<["source", "result"]>]>
   }];
 }
 
+def RF_CumsumOp : RF_Op<"cumsum", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "The running sum along a dim";
+  let description = [{
+    Each position gets the sum of the valid positions up to and including itself.
+    `f16` and `bf16` accumulate in `f32`, and integers wrap. For an `unmasked`
+    reader, the sum goes on through the padding of the dim.
+
+    ```mlir
+    %ends = rf.cumsum %counts over [#B] : !rf.tensor<[#B], i32>
+    ```
+
+    Constraints:
+    - The source holds numbers, and `over` is one of its dims.
+  }];
+  let arguments = (ins RF_Tensor:$source, RF_DimArrayAttr:$over,
+                       OptionalAttr<DenseI64ArrayAttr>:$slots);
+  let results = (outs RF_Tensor:$result);
+  let assemblyFormat = "$source `over` $over attr-dict `:` qualified(type($source))";
+}
+
 #endif // RF_REDUCTION_OPS_TD

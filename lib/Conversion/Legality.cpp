@@ -17,7 +17,7 @@ static bool isCore(Operation &op) {
            !llvm::is_contained({ElementwiseKind::FloorDiv, ElementwiseKind::Mod},
                                combine.getKind());
   auto gather = dyn_cast<GatherOp>(op);
-  return !gather || gather.getBounds() != GatherBounds::Checked;
+  return !gather || !llvm::is_contained({GatherBounds::Checked, GatherBounds::Unmasked}, gather.getBounds());
 }
 
 static LogicalResult verifyKernel(KernelOp kernel) {

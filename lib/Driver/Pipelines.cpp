@@ -39,6 +39,7 @@ void buildToCorePipeline(OpPassManager &passes) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createCanonicalizeDims());
   functions.addPass(createExpandDerivedDims());
+  functions.addPass(createExpandViews());
   functions.addPass(createInsertChecks());
   functions.addPass(createResolvePadding());
   functions.addPass(createDecompose());

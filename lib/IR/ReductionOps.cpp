@@ -33,4 +33,12 @@ LogicalResult SoftmaxOp::verify() {
       succeeded(verifyFloats(*this)));
 }
 
+LogicalResult CumsumOp::verify() {
+  if (isBool(elementTypeOf(getSource())))
+    return emitOpError("needs numbers, not bool");
+  if (getOver().size() != 1)
+    return emitOpError() << "sums over one dim, not " << describe(toDims(getOver()));
+  return verifyAxesOf(*this, "sum over", toDims(getOver()), dimsOf(getSource()));
+}
+
 } // namespace rf

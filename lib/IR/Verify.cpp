@@ -83,6 +83,40 @@ LogicalResult verifyBroadcastsTo(Operation *op, StringRef role, Value tensor, Va
                            << ", which the result lacks";
 }
 
+LogicalResult verifyAddedDims(Operation *op, DimsRef kept, DimsRef added) {
+  if (Dims clash = intersect(added, kept); !clash.empty())
+    return op->emitOpError() << "cannot add " << describe(clash[0])
+                             << ": the result already has the dims " << describe(kept);
+  return success(succeeded(verifyDistinct(op, added)) &&
+                 succeeded(verifyResultDims(op, op->getResult(0), unite(kept, added))));
+}
+
+LogicalResult verifyFill(Operation *op, Value tensor, DimsRef kept) {
+  if (!tensor)
+    return success();
+  if (Type type = elementTypeOf(op->getResult(0)); elementTypeOf(tensor) != type)
+    return op->emitOpError() << "needs a fill of " << type << ", not " << elementTypeOf(tensor);
+  if (Dims extra = subtract(dimsOf(tensor), kept); !extra.empty())
+    return op->emitOpError() << "has a fill over " << describe(extra) << ", but keeps only "
+                             << describe(kept);
+  return success();
+}
+
+LogicalResult verifyCount(Operation *op, StringRef name, size_t count, size_t expected) {
+  if (count == expected)
+    return success();
+  return op->emitOpError() << "needs " << expected << (expected == 1 ? " entry" : " entries")
+                           << " in '" << name << "', but has " << count;
+}
+
+LogicalResult verifyRange(Operation *op, StringRef name, ArrayRef<int64_t> values, int64_t lowest) {
+  for (int64_t value : values)
+    if (value < lowest || value > kMaxLength)
+      return op->emitOpError() << "has " << value << " in '" << name << "', which is outside ["
+                               << lowest << ", 2^31)";
+  return success();
+}
+
 static LogicalResult verifyWeights(func::FuncOp function) {
   for (BlockArgument argument : function.getArguments())
     if (function.getArgAttr(argument.getArgNumber(), kWeightAttr) &&

@@ -1,4 +1,4 @@
-#include "Scalars.h"
+#include "Elements.h"
 #include "rf/IR/Signature.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -24,8 +24,12 @@ public:
       TypeSwitch<Operation *>(&op)
           .Case<StaticDimOp, DeriveDimOp, BindDimOp, DimSizeOp, DimExtentOp, NumElementsOp,
                 MaskedFractionOp, ConstantOp, IotaOp, ElementwiseOp, ReduceOp, MomentsOp, SoftmaxOp,
-                MatmulOp, AttentionOp, GatherOp, ScatterOp, BucketizeOp, AssertOp, KernelOp>(
+                StftOp, GatherOp, ScatterOp, BucketizeOp, AssertOp, KernelOp>(
               [&](auto op) { eval(op); })
+          .Case<MatmulOp, AttentionOp, CumsumOp, ReshapeOp, SliceOp, PadOp, ConcatOp, StackOp,
+                WindowOp, ConvOp, PoolOp>([&](auto op) {
+            define(op, [&](const Position &at) { return elementAt(state, op, at); });
+          })
           .Case<ExpandDimsOp, TransposeOp, KeepOp>([&](auto op) {
             define(op, [&](const Position &at) { return state[op.getSource()].at(at); });
           })
@@ -239,44 +243,9 @@ private:
     });
   }
 
-  /// Visits the valid positions that a product sums over.
-  template <typename Op>
-  void forEachTerm(Op op, const Position &start, function_ref<void(const Position &)> visit) const {
-    Dims over = toDims(op.getOver()), space = uniteDims(op->getOperands());
-    Dims checked = maskedDims(space, over);
-    state.forEach(over, start, [&](const Position &at) {
-      if (state.isValid(checked, space, at))
-        visit(at);
-    });
-  }
-
-  void eval(MatmulOp op) {
-    Type type = elementTypeOf(op);
-    define(op, [&](const Position &start) {
-      std::vector<Scalar> terms;
-      forEachTerm(op, start, [&](const Position &at) {
-        Scalar lhs = state[op.getLhs()].at(at), rhs = state[op.getRhs()].at(at);
-        terms.push_back(isFloat(type) ? lhs * rhs
-                                      : evaluate(ElementwiseKind::Mul, type, {lhs, rhs}));
-      });
-      Scalar sum = reduce(ReduceMode::Sum, type, terms);
-      return isFloat(type) ? sum : convert(sum, IntegerType::get(op.getContext(), 64), type);
-    });
-  }
-
-  void eval(AttentionOp op) {
-    const Tensor &scores = state[op.getScores()], &values = state[op.getValues()];
-    define(op, [&](const Position &start) {
-      std::vector<Scalar> seen;
-      forEachTerm(op, start, [&](const Position &at) { seen.push_back(scores.at(at)); });
-      Scalar highest = reduce(ReduceMode::Max, elementTypeOf(op), seen), sum = 0, total = 0;
-      forEachTerm(op, start, [&](const Position &at) {
-        Scalar weight = std::exp(scores.at(at) - highest);
-        sum += weight;
-        total += weight * values.at(at);
-      });
-      return seen.empty() ? 0 : total / sum;
-    });
+  void eval(StftOp op) {
+    define(op.getReal(), [&](const Position &at) { return elementAt(state, op, at).real(); });
+    define(op.getImag(), [&](const Position &at) { return elementAt(state, op, at).imag(); });
   }
 
   void failOnIndex(Value indices, int64_t index, DimsRef dims) {
@@ -303,6 +272,7 @@ private:
         from[dim] = index;
       }
       bool isRead = op.getBounds() == GatherBounds::InBounds ||
+ op.getBounds() == GatherBounds::Unmasked ||
                     state.isValid(maskedDims(space, along), space, from);
       return isRead ? state[op.getSource()].at(from) : 0;
     });

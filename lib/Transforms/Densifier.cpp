@@ -48,7 +48,7 @@ Operation *Densifier::clone(Operation *op, DimsRef dense) {
     return found == dims.end() ? dim : newDims[found - dims.begin()];
   });
   // The operand's axes may have come out in another order.
-  if (isa<SoftmaxOp>(copy))
+  if (isa<SoftmaxOp, CumsumOp>(copy))
     copy->getResult(0).setType(operands.front().getType());
   return copy;
 }
@@ -58,7 +58,8 @@ static Dims findRespectedDims(Operation *op) {
   Dims space = uniteDims(op->getOperands());
   auto along = [&](ArrayAttr axes) { return unite(toDims(axes), maskedDims(space, toDims(axes))); };
   return TypeSwitch<Operation *, Dims>(op)
-      .Case<ReduceOp, MomentsOp, SoftmaxOp>([&](auto op) { return along(op.getOver()); })
+      .Case<ReduceOp, MomentsOp, SoftmaxOp, MatmulOp, AttentionOp>([&](auto op) { return along(op.getOver()); })
+      .Case([&](CumsumOp op) { return subtract(along(op.getOver()), toDims(op.getOver())); })
       .Case([](ScatterOp op) { return respectedDims(op); })
       .Case([&](GatherOp op) {
         space = Dims(dimsOf(op.getSource()));
@@ -72,6 +73,10 @@ static Dims findRespectedDims(Operation *op) {
 Value Densifier::recomputeGather(GatherOp op, DimsRef dense) {
   Dims along = toDims(op.getAlong()), rest = subtract(dense, findRespectedDims(op));
   Dims kept = subtract(dimsOf(op.getSource()), along);
+  // In its own padding, an unmasked gather does reach that of its source.
+  bool isUnmasked = op.getBounds() == GatherBounds::Unmasked;
+  if (isUnmasked)
+    rest = unite(dense, maskedDims(dimsOf(op.getSource()), along));
   Value source = relabel(densify(op.getSource(), rest), swap(kept, rest), swap(kept, dense),
                          GatherBounds::Unchecked);
   auto indices =
@@ -80,7 +85,7 @@ Value Densifier::recomputeGather(GatherOp op, DimsRef dense) {
   bool isPromised = op.getBounds() == GatherBounds::InBounds &&
                     !llvm::all_of(indices, [](Value v) { return v.getDefiningOp<IotaOp>(); });
   return b.gather(source, indices, swap(along, rest),
-                  isPromised ? GatherBounds::Unchecked : op.getBounds());
+                  isPromised || isUnmasked ? GatherBounds::Unchecked : op.getBounds());
 }
 
 Value Densifier::recompute(OpResult tensor, DimsRef dense) {
@@ -113,8 +118,11 @@ Value Densifier::densify(Value tensor, DimsRef dense) {
     return known;
   bool hasPadding = llvm::any_of(intersect(dims, dense),
                                  [&](DimAttr dim) { return isBoundedByLengths(dim, dims); });
+  // Causal keys have no padding, but those of a padded query are padding of their source.
+  bool hasMorePositions = !isSubset(relevant, dims) &&
+      isa_and_nonnull<GatherOp, ElementwiseOp, TransposeOp>(tensor.getDefiningOp());
   auto result = dyn_cast<OpResult>(tensor);
-  Value value = result && (hasPadding || isa<IotaOp>(result.getOwner()))
+  Value value = result && (hasPadding || hasMorePositions || isa<IotaOp>(result.getOwner()))
                     ? recompute(result, relevant)
                     : relabel(tensor, dims, swap(dims, dense), GatherBounds::InBounds);
   return densified[key] = value;

@@ -64,8 +64,10 @@ struct ExpandDerivedDims final : ProgramPass<impl::ExpandDerivedDimsBase<ExpandD
       }
       Value lhs = lengthsOf(derive.getLhs()), rhs = lengthsOf(derive.getRhs());
       Value result = lengths[tag] = computeLengths(b, derive.getKind(), lhs, rhs);
+      // A dim that labels no axis need not be bound, and may have negative lengths.
+      bool isAxis = !llvm::all_of(derive->getUsers(), llvm::IsaPred<DeriveDimOp, DimSizeOp>);
       for (Operation *user : llvm::to_vector(derive->getUsers()))
-        if (isa<DimSizeOp>(user))
+        if (!isAxis && isa<DimSizeOp>(user))
           b.replace(user->getResult(0), clearPadding(b, result));
       derive.replaceAllUsesWith(b.bind(tag, result));
       derive.erase();

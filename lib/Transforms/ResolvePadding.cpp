@@ -1,4 +1,7 @@
+#include "BoundsProver.h"
 #include "Densifier.h"
+#include "Masks.h"
+#include "Views.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
 
@@ -8,45 +11,17 @@ namespace rf {
 
 namespace {
 
-Value skipCopies(Value tensor) {
-  while (isa_and_nonnull<TransposeOp, ExpandDimsOp>(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  return tensor;
-}
-
-/// The dim whose sequence mask `iota < lengths` this is, or null.
-DimAttr matchMask(Value tensor) {
-  auto compare = skipCopies(tensor).getDefiningOp<CompareOp>();
-  if (!compare || compare.getKind() != ElementwiseKind::Less)
-    return {};
-  auto iota = compare.getLhs().getDefiningOp<IotaOp>();
-  auto size = compare.getRhs().getDefiningOp<DimSizeOp>();
-  auto holdsAnyLength = [](Value v) {
-    return isInt(elementTypeOf(v)) && elementTypeOf(v).getIntOrFloatBitWidth() >= 32;
-  };
-  if (!iota || !size || dimsOf(iota)[0] != tagOf(size.getDim()) || !holdsAnyLength(iota) ||
-      !holdsAnyLength(size))
-    return {};
-  return tagOf(size.getDim());
-}
-
-/// The dims in whose padding a condition is known to be false.
-Dims findMasks(Value condition, unsigned depth = 0) {
-  if (DimAttr dim = matchMask(condition))
-    return {dim};
-  auto both = skipCopies(condition).getDefiningOp<CombineOp>();
-  if (!both || both.getKind() != ElementwiseKind::LogicalAnd || depth == 4)
-    return {};
-  return unite(findMasks(both.getLhs(), depth + 1), findMasks(both.getRhs(), depth + 1));
-}
-
 /// Whether the padding that a reduction reads is known to hold its neutral element.
 bool readsNeutralPadding(Operation *op, DimsRef dense) {
   auto reduce = dyn_cast<ReduceOp>(op);
-  auto where = reduce ? skipCopies(reduce.getSource()).getDefiningOp<WhereOp>() : WhereOp();
-  TypedAttr fill = where ? getSplat(where.getOnFalse()) : TypedAttr();
-  return fill && fill == getNeutralElement(reduce.getMode(), elementTypeOf(where)) &&
-         isSubset(dense, findMasks(where.getCondition()));
+  return reduce &&
+         isMaskedWith(reduce.getSource(), dense,
+                      getNeutralElement(reduce.getMode(), elementTypeOf(reduce.getSource())));
+}
+
+void remarkOn(Operation *op, DimsRef read) {
+  emitRemark(op->getLoc()) << "this reads the padding of " << describe(read)
+                           << ", so that padding is computed";
 }
 
 /// The dims whose padding an unmasked op fills with data, where a masked one would leave 0.
@@ -68,10 +43,78 @@ void resolve(Op op, DimsRef space, Densifier &densifier) {
   if (readsNeutralPadding(op, read))
     return;
   if (!read.empty())
-    emitRemark(op.getLoc()) << "this reads the padding of " << describe(read)
-                            << ", so that padding is computed";
+    remarkOn(op, read);
   if (Dims dense = unite(read, filledDims(op)); !dense.empty())
     densifier.runOnPadding(op, dense);
+}
+
+/// Whether an index of a gather decides which lengths apply, which is beyond the prover.
+bool choosesLengths(GatherOp op) {
+  return llvm::any_of(toDims(op.getAlong()),
+                      [&](DimAttr dim) { return boundsAnother(dim, dimsOf(op.getSource())); });
+}
+
+/// Whether `tensor` is only used by ops that run over all of `dims`, which it lacks in part.
+bool isOnlyUsedOver(Value tensor, DimsRef dims, DimAttr axis, unsigned depth = 0) {
+  return depth < 8 && llvm::all_of(tensor.getUsers(), [&](Operation *user) {
+    auto gather = dyn_cast<GatherOp>(user);
+    bool isPointwise = isa<ElementwiseOp, TransposeOp, ExpandDimsOp, MatmulOp>(user) ||
+                       (gather && intersect(toDims(gather.getAlong()), dims).empty());
+    if (!isPointwise && !isa<AttentionOp>(user))
+      return false;
+    Value result = user->getResult(0);
+    return isSubset(dims, unite(uniteDims(user->getOperands()), dimsOf(result))) ||
+           (isPointwise && llvm::is_contained(dimsOf(result), axis) &&
+            isOnlyUsedOver(result, dims, axis, depth + 1));
+  });
+}
+
+/// Whether no position of a gather that counts lies in the padding of its source.
+bool skipsPadding(GatherOp op, const TensorBuilder &b) {
+  // Causal keys have no query axis, but each query only looks at those before it.
+  Dims space(dimsOf(op)), used = uniteDims(op.getIndices());
+  for (DimAttr dim : used)
+    if (Dims all = withAncestors(dim); !isSubset(all, space) && isOnlyUsedOver(op, all, dim))
+      space = unite(space, all);
+  BoundsProver prover(b, space, used);
+  DimsRef source = dimsOf(op.getSource());
+  return !choosesLengths(op) &&
+         llvm::all_of(llvm::zip_equal(op.getIndices(), toDims(op.getAlong())), [&](auto axis) {
+           auto [index, dim] = axis;
+           return !isBoundedByLengths(dim, source) || prover.isBelowEnd(index, dim, source);
+         });
+}
+
+/// A gather that skips the padding stays `unmasked` for now, as its own padding may yet be needed.
+void resolve(GatherOp op, const TensorBuilder &b, Densifier &densifier) {
+  Dims read = maskedDims(dimsOf(op.getSource()), toDims(op.getAlong()));
+  if (op.getBounds() != GatherBounds::Unmasked || read.empty() || skipsPadding(op, b))
+    return;
+  op.setBounds(GatherBounds::Unchecked);
+  remarkOn(op, read);
+  densifier.runOnPadding(op, read);
+}
+
+void tightenBounds(GatherOp op, const TensorBuilder &b) {
+  if (op.getBounds() == GatherBounds::Unmasked)
+    op.setBounds(GatherBounds::Unchecked);
+  if (op.getBounds() != GatherBounds::Unchecked || choosesLengths(op))
+    return;
+  BoundsProver prover(b, dimsOf(op), uniteDims(op.getIndices()));
+  for (auto [index, dim] : llvm::zip_equal(op.getIndices(), toDims(op.getAlong())))
+    if (!prover.isNonNegative(index) || !prover.isBelowEnd(index, dim, dimsOf(op.getSource())))
+      return;
+  op.setBounds(GatherBounds::InBounds);
+}
+
+bool alwaysHolds(CompareOp op, const TensorBuilder &b) {
+  bool orEqual = op.getKind() == ElementwiseKind::LessEqual;
+  if (op.getKind() != ElementwiseKind::Less && !orEqual)
+    return false;
+  if (!isInt(elementTypeOf(op.getLhs())) || !isInt(elementTypeOf(op.getRhs())))
+    return false;
+  return matchMask(op) || BoundsProver(b, dimsOf(op), dimsOf(op))
+                              .isLess(op.getLhs(), op.getRhs(), getElementwiseTypes(op).operands, orEqual);
 }
 
 bool isTrue(Value tensor) {
@@ -81,7 +124,7 @@ bool isTrue(Value tensor) {
 
 /// What an op simplifies to now that every position is valid, or null.
 Value foldMask(Operation *op, TensorBuilder &b) {
-  if (auto compare = dyn_cast<CompareOp>(op); compare && matchMask(compare))
+  if (auto compare = dyn_cast<CompareOp>(op); compare && alwaysHolds(compare, b))
     return b.constant(b.getBoolAttr(true));
   if (auto where = dyn_cast<WhereOp>(op); where && isTrue(where.getCondition()))
     return where.getOnTrue();
@@ -102,16 +145,25 @@ struct ResolvePadding final : ProgramPass<impl::ResolvePaddingBase<ResolvePaddin
                            << ", which rf.bucketize binds";
           return signalPassFailure();
         }
+    for (Operation &op : function.front())
+      if (isExpandedToViews(&op)) {
+        op.emitOpError("is not a gather yet; run --rf-expand-views first");
+        return signalPassFailure();
+      }
     TensorBuilder b(function);
     Densifier densifier(b);
     for (Operation &op : llvm::make_early_inc_range(function.front()))
       TypeSwitch<Operation *>(&op)
           .Case<ReduceOp, MomentsOp, SoftmaxOp>(
               [&](auto op) { resolve(op, dimsOf(op.getSource()), densifier); })
-          .Case([&](ScatterOp op) { resolve(op, spaceOf(op), densifier); });
+          .Case([&](ScatterOp op) { resolve(op, spaceOf(op), densifier); })
+          .Case([&](GatherOp op) { resolve(op, b, densifier); });
+    eraseDeadOps(function);
     for (Operation &op : llvm::make_early_inc_range(function.front())) {
       b.moveTo(&op);
-      if (Value simpler = foldMask(&op, b))
+      if (auto gather = dyn_cast<GatherOp>(op))
+        tightenBounds(gather, b);
+      else if (Value simpler = foldMask(&op, b))
         b.replace(op.getResult(0), simpler);
     }
     eraseDeadOps(function);

@@ -48,6 +48,15 @@ void eraseDeadOps(func::FuncOp function) {
       op.erase();
 }
 
+std::optional<int64_t> getIntegerSplat(Value tensor) {
+  auto number = dyn_cast_or_null<IntegerAttr>(getSplat(tensor));
+  if (!number || !isInt(number.getType()))
+    return std::nullopt;
+  const APInt bits = number.getValue();
+  return number.getType().isUnsignedInteger() ? static_cast<int64_t>(bits.getZExtValue())
+                                              : bits.getSExtValue();
+}
+
 TensorBuilder::TensorBuilder(func::FuncOp function)
     : ImplicitLocOpBuilder(function.getLoc(), function.getContext()), fresh(function) {
   auto record = [&](ValueRange values) {

@@ -32,6 +32,9 @@ void replaceDims(Operation *root, function_ref<DimAttr(DimAttr)> rename);
 /// Erases the ops whose results nothing needs.
 void eraseDeadOps(func::FuncOp function);
 
+/// The integer that `tensor` holds everywhere, if it is such a constant.
+std::optional<int64_t> getIntegerSplat(Value tensor);
+
 class TensorBuilder : public ImplicitLocOpBuilder {
 public:
   explicit TensorBuilder(func::FuncOp function);
@@ -45,6 +48,7 @@ public:
   Value valueOf(DimAttr dim);
   /// The values of the dynamic ones among `dims`.
   SmallVector<Value> valuesOf(DimsRef dims);
+  Value binderOf(DimAttr dynamicDim) const { return binders.at(dynamicDim); }
   void recordBinder(Value dim) { binders[tagOf(dim)] = dim; }
   Value bind(DimAttr dim, Value lengths);
 

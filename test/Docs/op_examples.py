@@ -14,6 +14,9 @@ PRELUDE = """
 #T = #rf.dim<"time", per [#B]>
 #F = #rf.dim<"feature", 4>
 #V = #rf.dim<"class", 3>
+#H = #rf.dim<"heads", 2>
+#D = #rf.dim<"per head", 2>
+#K = #rf.dim<"taps", 3>
 #N = #rf.dim<"count", per [#B]>
 #M = #rf.dim<"members", per [#B, #V]>
 #T4 = #rf.dim<"time/4", per [#B], auto>
@@ -25,7 +28,9 @@ ARGUMENTS = {
     "%counts: !rf.tensor<[#B], i32>": "[1,3]",
     "%labels: !rf.tensor<[#B, #T], i32, sparse #V>": "[[2,0],[1,-1]]",
     "%ok: !rf.tensor<[], i1>": "true",
+    "%filter: !rf.tensor<[#V, #F, #K], f32>": str([[[1, v, f] for f in range(4)] for v in range(3)]),
 }
+QUARTER = "%t4 = rf.derive_dim ceildiv %t, 4 : !rf.dim<#T> -> !rf.dim<#T4>\n"
 EXAMPLE = re.compile(r"```mlir\n(.*?)```", re.S)
 FIRST_RESULT = re.compile(r"^\s*(%\w+).* = (?:.*->|[^:]*:) (\S+<[^>]*>|\w+)", re.M)
 
@@ -43,6 +48,8 @@ def as_program(example: str) -> str:
     assert len(results) == statements.count(" = "), example
     results = results or {"%ok": "!rf.tensor<[], i1>"}
     types = ", ".join(results.values())
+    if "(%t4)" in example:
+        example = QUARTER + example
     header = f"func.func @main({', '.join(ARGUMENTS)}) -> ({types})"
     return f"{PRELUDE}{header} {{\n{example}return {', '.join(results)} : {types}\n}}\n"
 

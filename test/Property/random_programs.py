@@ -14,8 +14,9 @@ import numpy as np
 from random_program import RandomProgram
 from targets import TARGETS, Arrays, RunError, Target, compiled, interpreter, mismatch, run
 
-PASSES = ["canonicalize-dims", "expand-derived-dims", "insert-checks", "resolve-padding"]
+PASSES = ["canonicalize-dims", "expand-derived-dims", "expand-views", "insert-checks"]
 VARIANTS = {name: interpreter(f"--rf-{name}") for name in PASSES}
+VARIANTS["resolve-padding"] = interpreter("--rf-expand-views", "--rf-resolve-padding")
 # Narrower vectors than the host's, if it has AVX-512.
 if "avx512f" in Path("/proc/cpuinfo").read_text():
     VARIANTS["avx2"] = compiled("--cpu=avx2")
