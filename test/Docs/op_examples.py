@@ -28,7 +28,9 @@ ARGUMENTS = {
     "%counts: !rf.tensor<[#B], i32>": "[1,3]",
     "%labels: !rf.tensor<[#B, #T], i32, sparse #V>": "[[2,0],[1,-1]]",
     "%ok: !rf.tensor<[], i1>": "true",
-    "%filter: !rf.tensor<[#V, #F, #K], f32>": str([[[1, v, f] for f in range(4)] for v in range(3)]),
+    "%filter: !rf.tensor<[#V, #F, #K], f32>": str(
+        [[[1, v, f] for f in range(4)] for v in range(3)]
+    ),
 }
 QUARTER = "%t4 = rf.derive_dim ceildiv %t, 4 : !rf.dim<#T> -> !rf.dim<#T4>\n"
 EXAMPLE = re.compile(r"```mlir\n(.*?)```", re.S)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from random_program import RandomProgram
 from targets import TARGETS, Arrays, RunError, Target, compiled, interpreter, mismatch, run
@@ -23,8 +24,11 @@ if "avx512f" in Path("/proc/cpuinfo").read_text():
 
 
 def outcome(target: Target, folder: Path) -> Arrays | RunError:
+    weights = [f"--weights={path}" for path in folder.glob("weights.safetensors")]
     try:
-        return run(target(folder / "main.mlir", "main", folder), [folder / "in.npz"], folder)
+        return run(
+            target(folder / "main.mlir", "main", folder), [folder / "in.npz", *weights], folder
+        )
     except RunError as error:
         return error
 
@@ -46,6 +50,8 @@ def check(seed: int, folder: Path) -> tuple[list[str], bool]:
     program = RandomProgram(seed)
     (folder / "main.mlir").write_text(program.text)
     np.savez(folder / "in.npz", **program.inputs)
+    if program.weights:
+        save_file(program.weights, folder / "weights.safetensors")
     (_, reference), *others = TARGETS.items()
     expected = outcome(reference, folder)
     for name, target in [*VARIANTS.items(), *others]:

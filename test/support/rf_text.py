@@ -105,9 +105,10 @@ class Function:
             self.lines.append(f"{dim.value} = rf.static_dim : {dim.type}")
         return dim
 
-    def input(self, dims: Sequence[Dim], dtype: str) -> Tensor:
+    def input(self, dims: Sequence[Dim], dtype: str, is_weight: bool = False) -> Tensor:
         tensor = Tensor(self.fresh("x"), tuple(dims), dtype)
-        self.arguments.append(f'{tensor}: {tensor.type} {{rf.name = "{tensor.name}"}}')
+        attributes = f'rf.name = "{tensor.name}"' + ", rf.weight" * is_weight
+        self.arguments.append(f"{tensor}: {tensor.type} {{{attributes}}}")
         return tensor
 
     def derive(
