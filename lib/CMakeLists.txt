@@ -23,3 +23,5 @@ rf_add_library(RFCPU Target/CPU RFTarget)
 rf_add_library(RFNVIDIA Target/NVIDIA RFTarget)
 add_subdirectory(Runtime)
 rf_add_library(RFDriver Driver RFTransforms RFCPU RFNVIDIA RFInterpreter RFRuntime)
+# The key of the cache of compiled code holds this ID.
+target_link_options(RFDriver INTERFACE LINKER:--build-id=sha1)

@@ -25,6 +25,7 @@ if (toolkit / "bin" / "ptxas").exists():
 else:
     lit_config.note(f"{toolkit} has no CUDA toolkit, so no test assembles PTX")
 config.environment["PYTHONPATH"] = str(tests / "support")
+config.environment["RF_MLIR_CACHE"] = "off"
 config.environment["OPENBLAS_NUM_THREADS"] = "1"
 
 config.substitutions += [

@@ -8,6 +8,13 @@ BehaviorVersion.set_min_behavior_version(30)
 torch.set_num_threads(1)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _temporary_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RF_MLIR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(params=["interpreter", "cpu", "cuda-emulator"])
 def target(request):
     return request.param

@@ -12,11 +12,15 @@
 namespace rf {
 using namespace llvm;
 
+std::string getLibdevicePath() {
+  return sys::Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") +
+         "/nvvm/libdevice/libdevice.10.bc";
+}
+
 static Error linkLibdevice(Module &kernels) {
   if (none_of(kernels, [](Function &function) { return function.getName().starts_with("__nv_"); }))
     return Error::success();
-  std::string path = sys::Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") +
-                     "/nvvm/libdevice/libdevice.10.bc";
+  std::string path = getLibdevicePath();
   SMDiagnostic error;
   std::unique_ptr<Module> library = getLazyIRFileModule(path, error, kernels.getContext());
   if (!library)

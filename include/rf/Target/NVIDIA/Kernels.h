@@ -8,6 +8,9 @@ namespace rf {
 
 constexpr llvm::StringLiteral kDefaultArchitecture = "sm_80";
 
+/// In the CUDA toolkit, which may be missing.
+std::string getLibdevicePath();
+
 /// Links the kernels with libdevice if they call it, and optimizes them for `architecture`.
 llvm::Expected<std::string> compileToPTX(llvm::Module &kernels, llvm::StringRef architecture);
 
