@@ -4,8 +4,6 @@ The program takes one batch of recordings of unequal lengths. It normalizes each
 features, pools the frames into segments, and finds the loudest segment.
 """
 
-import argparse
-import subprocess
 import sys
 import time
 import wave
@@ -18,9 +16,9 @@ from returnn.tensor import Dim, Tensor, TensorDict, batch_dim
 from returnn.util.basic import BehaviorVersion
 
 import rf_mlir
+from commands import call, make_executable, parse_arguments
+from recordings import save_batch
 
-BUILD = Path(__file__).resolve().parents[1] / "build"
-RECORDINGS = Path("/usr/share/pocketsphinx/test/data/librivox")
 FRAME_SECONDS = 0.01
 FRAMES_PER_SEGMENT = 10
 
@@ -63,27 +61,13 @@ def read_features(path: Path) -> npt.NDArray[np.float32]:
 
 
 def write_batch(recordings: list[Path], path: Path) -> None:
-    """Pads the features with NaN, which the program never reads."""
     sequences = []
     for recording in recordings:
         try:
             sequences.append(read_features(recording))
         except (OSError, EOFError, wave.Error) as error:
             sys.exit(f"error: cannot read {recording}: {error}")
-    lengths = np.array([len(sequence) for sequence in sequences], np.int32)
-    padded = np.full((len(lengths), lengths.max(), bands.dimension), np.nan, np.float32)
-    for row, sequence in zip(padded, sequences, strict=True):
-        row[: len(sequence)] = sequence
-    np.savez(path, allow_pickle=False, **{"features": padded, "features:size1": lengths})
-
-
-def call(*command: str | Path) -> str:
-    """Shows and runs a command, and gives its messages."""
-    print("$", *command, flush=True)
-    done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(done.stderr or f"error: {command[0]} ended with status {done.returncode}")
-    return done.stderr.strip()
+    save_batch(path, "features", sequences)
 
 
 def print_results(recordings: list[Path], inputs: Path, outputs: Path) -> None:
@@ -99,21 +83,14 @@ def print_results(recordings: list[Path], inputs: Path, outputs: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recordings", nargs="*", type=Path, help="default: five from LibriVox")
-    parser.add_argument("--folder", type=Path, default=BUILD / "demo", help="where the files go")
-    args = parser.parse_args()
-    recordings = args.recordings or sorted(RECORDINGS.glob("*.wav"))
-    if not recordings:
-        sys.exit(f"error: {RECORDINGS} has no recordings; install pocketsphinx-testdata")
-    args.folder.mkdir(parents=True, exist_ok=True)
+    recordings, folder = parse_arguments("./dev demo", __doc__)
     names = "segments.mlir", "segments", "in.npz", "out.npz"
-    program, executable, inputs, outputs = (args.folder.resolve() / name for name in names)
+    program, executable, inputs, outputs = (folder / name for name in names)
     write_batch(recordings, inputs)
 
     start = time.perf_counter()
     rf_mlir.export(forward_step, extern_data=template, path=program)
-    call(BUILD / "bin" / "rf-translate", program, "--emit=exe", "-o", executable)
+    make_executable(program, executable)
     compile_seconds = time.perf_counter() - start
     timing = call(executable, inputs, "-o", outputs, "--time", "100")
 
