@@ -34,13 +34,14 @@ class View(NamedTuple):
 
 
 class Library:
-    """A context of a library from `rf-translate --emit=shared`, for a program without weights."""
+    """A context of a library from `rf-translate --emit=shared`."""
 
-    def __init__(self, path: Path, threads: int = 0) -> None:
+    def __init__(self, path: Path, threads: int = 0, weights: Path | None = None) -> None:
         self.c = ctypes.CDLL(str(path))
         self.c.rf_create_context.restype = ctypes.c_void_p
         self.c.rf_last_error.restype = ctypes.c_char_p
-        self._context = ctypes.c_void_p(self.c.rf_create_context(None, threads))
+        weight_file = bytes(weights) if weights else None
+        self._context = ctypes.c_void_p(self.c.rf_create_context(weight_file, threads))
         if not self._context:
             raise RuntimeError(self.c.rf_last_error().decode())
 

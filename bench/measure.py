@@ -12,15 +12,19 @@ import sys
 import time
 from dataclasses import dataclass
 
+import peer_cache
 from batches import Raw
 from checking import largest_error
-from engine import THREADS, Engine
+from engine import Engine
+from models import MODELS, SHALLOW_CONFORMER
 from ours import OURS
-from peers import PEERS
+from peak import measure_peak
+from peers import ONLY_FOR_MODELS, PEERS
 from worker import EngineError, Worker, serve
 from workloads import WORKLOADS
 
 ENGINES = OURS | PEERS
+ALL_WORKLOADS = WORKLOADS | MODELS | {SHALLOW_CONFORMER.name: SHALLOW_CONFORMER}
 TURN_SECONDS = 0.25
 # Long enough for the idle threads of the previous engine to stop spinning.
 PAUSE_SECONDS = 0.25
@@ -38,13 +42,26 @@ class Result:
     compile_seconds: float | None = None
     #: Relative to the bytes of the inputs and outputs.
     workspace_share: float | None = None
+    #: For a model: the GFLOP of its valid products, and the best FMA rate between the turns.
+    valid_gflop: float | None = None
+    peak_gflops: float | None = None
+
+
+@dataclass
+class Options:
+    threads: int
+    #: The turns of each engine.
+    rounds: int
+    #: The seconds for one reply.
+    timeout: float
+    verbose: bool
 
 
 class Server:
     """The methods that a `Worker` calls in its process."""
 
     def __init__(self, engine: str, workload: str) -> None:
-        self.create, self.workload = ENGINES[engine], WORKLOADS[workload]
+        self.create, self.workload = ENGINES[engine], ALL_WORKLOADS[workload]
         self.engine: Engine | None = None
         self.raw_in: Raw = {}
 
@@ -63,24 +80,26 @@ class Server:
         return self.engine.time(self.raw_in, TURN_SECONDS)
 
 
-def _start(engine: str, workload: str, timeout: float, verbose: bool) -> Worker:
+def _start(engine: str, workload: str, options: Options) -> Worker:
     # With glibc's defaults each large temporary is a fresh mapping, and page faults dominate.
     defaults = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-    defaults["OMP_NUM_THREADS"] = str(THREADS)
-    log = sys.stderr if verbose else subprocess.DEVNULL
-    return Worker([sys.executable, __file__, engine, workload], defaults | os.environ, timeout, log)
+    settings = {"OMP_NUM_THREADS": str(options.threads), "RF_MLIR_CACHE": "off"}
+    environment = defaults | peer_cache.VARIABLES | os.environ | settings
+    log = sys.stderr if options.verbose else subprocess.DEVNULL
+    return Worker([sys.executable, __file__, engine, workload], environment, options.timeout, log)
 
 
-def measure(
-    workload: str, profile: str, engines: list[str], *, rounds: int, timeout: float, verbose: bool
-) -> dict[str, Result]:
+def measure(workload: str, profile: str, engines: list[str], options: Options) -> dict[str, Result]:
     """Eager RETURNN always takes part, as the reference."""
+    chosen = ALL_WORKLOADS[workload]
+    engines = [name for name in engines if chosen.is_model or name not in ONLY_FOR_MODELS]
+    peaks = []
     results: dict[str, Result] = {}
     workers: dict[str, Worker] = {}
     expected: dict[int, Raw] = {}
     with contextlib.ExitStack() as stack:
         for engine in dict.fromkeys(["eager", *engines]):
-            worker = _start(engine, workload, timeout, verbose)
+            worker = _start(engine, workload, options)
             stack.callback(worker.close)
             try:
                 errors = []
@@ -96,7 +115,10 @@ def measure(
                     return results
 
         times: dict[str, list[float]] = {engine: [] for engine in workers}
-        for _ in range(rounds):
+        for _ in range(options.rounds):
+            if chosen.is_model:
+                time.sleep(PAUSE_SECONDS)
+                peaks.append(measure_peak(options.threads, TURN_SECONDS))
             for engine, worker in list(workers.items()):
                 time.sleep(PAUSE_SECONDS)
                 try:
@@ -104,8 +126,11 @@ def measure(
                 except EngineError as error:
                     results[engine] = Result(failure=str(error))
                     workers.pop(engine).close()
+    flops = chosen.valid_flops(chosen.inputs(profile))
     for engine in workers:
         results[engine].ms = statistics.median(times[engine])
+        if flops:
+            results[engine].valid_gflop, results[engine].peak_gflops = flops / 1e9, max(peaks)
     return results
 
 

@@ -12,15 +12,15 @@ import numpy as np
 import rf_mlir
 from batches import Raw
 from c_api import Library
+from definition import Workload
 from engine import THREADS, Engine, time_calls
-from workloads import Workload
 
 TRANSLATE = Path(__file__).resolve().parents[1] / "build" / "bin" / "rf-translate"
 
 
 def from_python(workload: Workload) -> Engine:
     """`rf_mlir.compile`, called with NumPy arrays. The compile time includes the trace."""
-    extern_data, model, step = workload.build()
+    extern_data, model, step = workload.build_for_compiler()
     start = time.perf_counter()
     function = rf_mlir.compile(step, model=model, extern_data=extern_data, threads=THREADS)
     return Engine(function, None, time.perf_counter() - start, lambda: function.workspace_bytes)
@@ -87,11 +87,9 @@ def executable(workload: Workload) -> Engine:
 def library(workload: Workload) -> Engine:
     """`--emit=shared`, of which `rf_run` is timed."""
     path, compile_seconds = _compile(workload, "shared")
-    c = Library(path, THREADS)
+    c = Library(path, THREADS, path.with_suffix(".safetensors"))
     # The C interface does not list the outputs.
-    extern_data, model, step = workload.build()
-    reference = rf_mlir.compile(step, model=model, extern_data=extern_data, target="interpreter")
-    output_keys = list(reference(workload.inputs("tiny")))
+    output_keys = list(from_python(workload).run(workload.inputs("tiny")))
 
     def run(raw_in: Raw) -> Raw:
         c.set_inputs(raw_in)

@@ -5,10 +5,8 @@ run-time inputs.
 """
 
 import contextlib
-import tempfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -17,8 +15,11 @@ import returnn.frontend as rf
 from returnn.tensor import Dim
 
 from batches import Raw, is_size
+from definition import Program, Workload
 from engine import THREADS, Engine, Run
-from workloads import Program, Workload
+from peer_cache import cached_onnx
+
+OPSET = 18
 
 #: From raw tensors of the selected backend to such tensors.
 Step = Callable[[dict[str, Any]], dict[str, Any]]
@@ -34,9 +35,9 @@ def _forward(program: Program, raw_in: dict[str, Any]) -> dict[str, Any]:
     return rf.get_run_ctx().outputs.as_raw_tensor_dict()
 
 
-def _static_step(workload: Workload, example: Raw) -> Step:
+def _static_step(program: Program, example: Raw) -> Step:
     """A step for the padded shapes of `example`, which a tracer can follow."""
-    template, model, forward_step = workload.build()
+    template, model, forward_step = program
     for key, tensor in template.data.items():
         for dim, size in zip(tensor.dims, example[key].shape, strict=True):
             dim.capacity = size
@@ -110,7 +111,7 @@ def _trace_static(workload: Workload, example: Raw) -> tuple[Any, tuple[Any, ...
     torch = use_torch()
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    step = _static_step(workload, example)
+    step = _static_step(workload.build(), example)
     names: list[str] = []
 
     def flat_step(*values: Any) -> tuple[Any, ...]:
@@ -141,6 +142,10 @@ def torch_compile(workload: Workload) -> Engine:
     if not pick_vec_isa():
         raise RuntimeError("Inductor's SIMD probe failed, so it would emit scalar code")
     torch._inductor.config.freezing = True
+    # Allowing TF32 is the only way to get oneDNN's products, which beat MKL's on AMD processors.
+    # Without AMX they are still computed in float32.
+    if not torch.cpu._is_amx_tile_supported():
+        torch.backends.mkldnn.matmul.fp32_precision = "tf32"
     return _per_shape(lambda example: _on_numpy(inductor_step(workload, example)))
 
 
@@ -162,6 +167,7 @@ def _export_dynamic_onnx(workload: Workload, example: Raw, **options: Any) -> No
     """Uses the TorchScript exporter, the one that RETURNN is prepared for."""
     torch = use_torch()
     from returnn.torch.frontend.bridge import RFModuleAsPTModule
+    from returnn.torch.util import rope
 
     program = template, model, _ = workload.build()
     axes = {}
@@ -182,8 +188,18 @@ def _export_dynamic_onnx(workload: Workload, example: Raw, **options: Any) -> No
         value = original(dim)
         return value.long() if isinstance(value, torch.Tensor) else value
 
+    # The exporter's own rounds towards zero, which makes subsampled lengths too short.
+    def floor_divide(g: Any, left: Any, right: Any) -> Any:
+        double = torch.onnx.TensorProtoDataType.DOUBLE
+        quotient = g.op("Div", g.op("Cast", left, to_i=double), g.op("Cast", right, to_i=double))
+        return g.op("CastLike", g.op("Floor", quotient), left).setType(left.type())
+
+    torch.onnx.register_custom_op_symbolic("aten::floor_divide", floor_divide, OPSET)
     arguments = tuple(torch.tensor(value) for value in example.values())
-    with mock.patch.object(Dim, "get_dim_value", int64_dim_value):
+    with (
+        mock.patch.object(Dim, "get_dim_value", int64_dim_value),
+        mock.patch.object(rope, "apply_rope", rope.apply_rope_plain),  # The other is compiled.
+    ):
         module = Module(model).eval()
         torch.onnx.export(
             module, arguments, output_names=names, dynamic_axes=axes, dynamo=False, **options
@@ -195,10 +211,12 @@ def _onnx_session(export: Callable[..., None], workload: Workload, example: Raw)
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
-    with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder) / "model.onnx")
-        export(workload, example, f=path, input_names=list(example), opset_version=18)
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    shapes = {key: value.shape for key, value in example.items()}
+    path = cached_onnx(
+        f"{export.__name__} {workload.name} {shapes}",
+        lambda f: export(workload, example, f=f, input_names=list(example), opset_version=OPSET),
+    )
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     inputs = [node.name for node in session.get_inputs()]
     outputs = [node.name for node in session.get_outputs()]
 
@@ -212,6 +230,33 @@ def _onnx_session(export: Callable[..., None], workload: Workload, example: Raw)
 def onnxruntime_dynamic(workload: Workload) -> Engine:
     """ONNX Runtime as it is deployed: one export with dynamic axes serves all shapes."""
     return Engine(_onnx_session(_export_dynamic_onnx, workload, workload.inputs("tiny")))
+
+
+def one_at_a_time(run_batch: Run) -> Run:
+    """For a model, whose only input is "data" and whose tensors are batch-major."""
+
+    def run(raw_in: Raw) -> Raw:
+        one = {"data:size0": np.array(1, np.int32)}
+        parts = [
+            run_batch({"data": row[None, :length], **one, "data:size1": length[None]})
+            for row, length in zip(raw_in["data"], raw_in["data:size1"], strict=True)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        raw_out = {}
+        for key in (key for key, value in parts[0].items() if value.ndim):
+            rows = [part[key][0] for part in parts]
+            raw_out[key] = np.zeros((len(rows), *max(row.shape for row in rows)), rows[0].dtype)
+            for index, row in enumerate(rows):
+                raw_out[key][index, ...][tuple(slice(size) for size in row.shape)] = row
+        return raw_out
+
+    return run
+
+
+def onnxruntime_per_seq(workload: Workload) -> Engine:
+    """The same export on one sequence at a time, so that it computes no padding."""
+    return Engine(one_at_a_time(onnxruntime_dynamic(workload).run))
 
 
 def onnxruntime_static(workload: Workload) -> Engine:
@@ -229,7 +274,17 @@ def jax_jit(workload: Workload) -> Engine:
     JaxBackend.stop_gradient_scope = staticmethod(contextlib.nullcontext)
 
     def specialize(example: Raw) -> Run:
-        jitted = jax.jit(_static_step(workload, example))
+        program = _, model, _ = workload.build()
+        step, parameters = _static_step(program, example), list(model.parameters())
+        weights = [parameter.raw_tensor for parameter in parameters]
+
+        # As arguments, the weights stay out of the program that XLA compiles.
+        def traced(values: list[Any], raw: Raw) -> dict[str, Any]:
+            for parameter, value in zip(parameters, values, strict=True):
+                parameter.raw_tensor = value
+            return step(raw)
+
+        jitted = partial(jax.jit(traced), weights)
         return lambda raw: {key: np.asarray(value) for key, value in jitted(raw).items()}
 
     return _per_shape(specialize)
@@ -239,6 +294,9 @@ PEERS: dict[str, Callable[[Workload], Engine]] = {
     "eager": eager,
     "torch_compile": torch_compile,
     "onnxruntime": onnxruntime_dynamic,
+    "onnxruntime_per_seq": onnxruntime_per_seq,
     "onnxruntime_static": onnxruntime_static,
     "jax_jit": jax_jit,
 }
+#: These cannot run an op, which may reduce over the batch.
+ONLY_FOR_MODELS = {"onnxruntime_per_seq"}

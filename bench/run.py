@@ -3,21 +3,23 @@
 import argparse
 import dataclasses
 import json
+import os
 import sys
 from pathlib import Path
 
 import report
 from batches import PROFILES
 from engine import THREADS
-from measure import ENGINES, measure
+from measure import ENGINES, Options, measure
+from models import MODELS
 from ours import OURS
 from peers import PEERS
 from workloads import add_selection, selected
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_selection(parser, variants=["plain"])
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add_selection(parser, variants=["plain"], others=list(MODELS))
     parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["mixed"])
     parser.add_argument(
         "--engines",
@@ -26,32 +28,44 @@ def parse_arguments() -> argparse.Namespace:
         default=["rf_mlir", *PEERS],
         help="default: rf_mlir and all peers; eager always runs",
     )
+    parser.add_argument(
+        "--threads", type=int, default=THREADS, help="default: OMP_NUM_THREADS, or all cores"
+    )
     parser.add_argument("--rounds", type=int, default=5, help="turns per engine")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for an engine's reply")
     parser.add_argument("--json", type=Path, help="also write all results to this file")
     parser.add_argument("--verbose", action="store_true", help="show the engines' own messages")
     args = parser.parse_args()
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(args.rounds, args.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    if MODELS.keys() & args.workloads and "plain" not in args.variants:
+        parser.error("the models have only the variant plain")
     return args
 
 
 def main() -> int:
     """Fails if the reference or one of our engines does. A peer's failure is only listed."""
     args = parse_arguments()
-    options = {"rounds": args.rounds, "timeout": args.timeout, "verbose": args.verbose}
+    # XLA has no setting for its threads, but takes the cores that it may run on.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    options = Options(args.threads, args.rounds, args.timeout, args.verbose)
+    groups = selected(args) | {"models": [name for name in MODELS if name in args.workloads]}
     everything: dict[str, report.Results] = {profile: {} for profile in args.profiles}
     for profile in args.profiles:
-        for variant, names in selected(args).items():
+        for group, names in groups.items():
+            if not names:
+                continue
             results: report.Results = {}
             for name in names:
-                results[name] = measure(name, profile, args.engines, **options)
+                results[name] = measure(name, profile, args.engines, options)
                 print(report.progress(name, profile, results[name]), file=sys.stderr)
-            title = f"### {profile}, {variant}, {THREADS} threads"
-            print(f"{title}\n\n{report.table(results)}\n", flush=True)
+            table = report.model_table if group == "models" else report.table
+            print(
+                f"### {profile}, {group}, {args.threads} threads\n\n{table(results)}\n", flush=True
+            )
             everything[profile] |= results
             if args.json:
-                content = {"threads": THREADS, "results": everything}
+                content = {"threads": args.threads, "results": everything}
                 args.json.write_text(json.dumps(content, indent=1, default=dataclasses.asdict))
     rows = [row for results in everything.values() for row in results.values()]
     return any(row[name].failure for row in rows for name in row if name in (*OURS, "eager"))

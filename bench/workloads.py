@@ -9,83 +9,17 @@ As a script, this writes each workload as NAME.mlir, with its inputs as NAME.PRO
 
 import argparse
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import returnn.frontend as rf
-from returnn.tensor import Dim, Tensor, TensorDict
-from returnn.util.basic import BehaviorVersion
+from returnn.tensor import TensorDict
 
-from batches import PROFILES, VARIANTS, Raw, Sampler, axis_order, padded, vary_size
-
-BEHAVIOR_VERSION = 30
-
-Program = tuple[TensorDict, rf.Module, Callable[..., None]]
-
-
-class Builder:
-    """Makes fresh dims and templates, in the sizes and the layout of a variant."""
-
-    def __init__(self, variant: str) -> None:
-        self.variant = variant
-        self.batch = Dim(Tensor("batch", (), dtype="int32"), name="batch", kind=Dim.Types.Batch)
-        self.extern_data = TensorDict()
-
-    def ragged(self, name: str) -> Dim:
-        return Dim(Tensor(name, [self.batch], dtype="int32"), name=name)
-
-    def static(self, name: str, size: int) -> Dim:
-        return Dim(vary_size(size, self.variant), name=name)
-
-    def input(self, key: str, *dims: Dim, sparse_dim: Dim | None = None) -> None:
-        dtype = "float32" if sparse_dim is None else "int32"
-        self.extern_data.data[key] = Tensor(key, self._stored(dims), dtype, sparse_dim=sparse_dim)
-
-    def output(self, tensor: Tensor, *dims: Dim, name: str = "output") -> None:
-        rf.get_run_ctx().mark_as_output(tensor, name, dims=self._stored(dims))
-
-    def _stored(self, dims: tuple[Dim, ...]) -> list[Dim]:
-        is_ragged = [bool(dim.is_dynamic_seq_length()) for dim in dims]
-        return [dims[axis] for axis in axis_order(is_ragged, self.variant)]
-
-
-Step = Callable[[TensorDict], None]
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    define: Callable[[Builder], Step]
-    sample: Callable[[Sampler], Raw]
-    variant: str = "plain"
-
-    def build(self) -> Program:
-        """Gives `(extern_data, model, forward_step)`, with fresh dims."""
-        BehaviorVersion.set_min_behavior_version(BEHAVIOR_VERSION)
-        builder = Builder(self.variant)
-        step = self.define(builder)
-
-        def forward_step(*, model: rf.Module, extern_data: TensorDict) -> None:
-            step(extern_data)
-
-        return builder.extern_data, rf.Module(), forward_step
-
-    def export(self, path: Path) -> None:
-        import rf_mlir  # The GPU bundle uses the rest of this file, and has no compiler.
-
-        extern_data, model, step = self.build()
-        rf_mlir.export(step, model=model, extern_data=extern_data, path=path)
-
-    def inputs(self, profile: str, seed: int = 0) -> Raw:
-        """One batch, keyed like `TensorDict.as_raw_tensor_dict()`."""
-        return self.sample(Sampler(profile, self.variant, seed))
-
-
-def _frames(s: Sampler, *, batch: int, longest: int, features: int) -> Raw:
-    return s.floats("data", "B", s.lengths(batch, longest), s.size(features))
+from batches import PROFILES, VARIANTS, Raw, Sampler, padded
+from definition import Builder, Step, Workload, sample_frames
 
 
 def _segment_pooling(b: Builder, mode: str, features: int) -> Step:
@@ -132,7 +66,7 @@ def _label_merging(b: Builder) -> Step:
 
 
 def _label_merging_inputs(s: Sampler) -> Raw:
-    frames = _frames(s, batch=16, longest=100, features=5000)
+    frames = sample_frames(s, batch=16, longest=100, features=5000)
     return frames | s.labels("class_of", s.size(500), s.size(5000))
 
 
@@ -218,8 +152,12 @@ PLAIN_WORKLOADS = [
     _pooling("mean", 512),
     Workload("scatter_logsumexp", _label_merging, _label_merging_inputs),
     _pooling("argmax", 256),
-    Workload("masked_mean", _masked_mean, partial(_frames, batch=32, longest=1000, features=512)),
-    Workload("moments_norm", _moments_norm, partial(_frames, batch=64, longest=1500, features=80)),
+    Workload(
+        "masked_mean", _masked_mean, partial(sample_frames, batch=32, longest=1000, features=512)
+    ),
+    Workload(
+        "moments_norm", _moments_norm, partial(sample_frames, batch=64, longest=1500, features=80)
+    ),
     Workload("log_add_exp", _lm_interpolation, _lm_interpolation_inputs),
     Workload("masked_softmax", _masked_softmax, _masked_softmax_inputs),
     Workload("cross_entropy", _cross_entropy, _cross_entropy_inputs),
@@ -237,9 +175,15 @@ WORKLOADS = {
 }
 
 
-def add_selection(parser: argparse.ArgumentParser, variants: Sequence[str]) -> None:
-    """Adds the arguments that `selected` reads. `variants` is the default."""
-    names = [workload.name for workload in PLAIN_WORKLOADS]
+def add_selection(
+    parser: argparse.ArgumentParser, variants: Sequence[str], others: Sequence[str] = ()
+) -> None:
+    """Adds the arguments that `selected` reads. `variants` is the default.
+
+    `others` are further names, which are left to the caller.
+    """
+    ops = [workload.name for workload in PLAIN_WORKLOADS]
+    names = [*ops, *others]
 
     def known(name: str) -> str:
         if name not in names:
@@ -247,7 +191,9 @@ def add_selection(parser: argparse.ArgumentParser, variants: Sequence[str]) -> N
             raise argparse.ArgumentTypeError(message)
         return name
 
-    everything = f"default: all of {', '.join(names)}"
+    everything = f"default: all of {', '.join(ops)}"
+    if others:
+        everything += f"; also known: {', '.join(others)}"
     parser.add_argument("workloads", nargs="*", type=known, help=everything)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=variants)
 

@@ -17,7 +17,18 @@ from workloads import WORKLOADS, add_selection, selected
 
 LIMIT_MIB = 50
 #: The modules of bench/ that `gpu` imports when it runs.
-SHARED = ("batches", "c_api", "checking", "engine", "formatting", "peers", "worker", "workloads")
+SHARED = (
+    "batches",
+    "c_api",
+    "checking",
+    "definition",
+    "engine",
+    "formatting",
+    "peer_cache",
+    "peers",
+    "worker",
+    "workloads",
+)
 
 
 def copy_file(source: Path, destination: Path) -> None:

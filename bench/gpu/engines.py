@@ -10,9 +10,9 @@ import torch
 
 from batches import is_size
 from c_api import Library, View
+from definition import Workload
 from gpu.devices import Call, Device, Tensors
 from peers import eager_step, inductor_step
-from workloads import Workload
 
 
 class Compiled:

@@ -7,8 +7,8 @@ import torch
 
 from batches import Raw, Sampler, Size, is_size, padded
 from checking import valid_mask
+from definition import Workload
 from gpu.devices import Tensors
-from workloads import Workload
 
 
 class _DeviceSampler(Sampler):

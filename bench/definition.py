@@ -1,0 +1,117 @@
+"""What a workload is, and the pieces to define one."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import returnn.frontend as rf
+from returnn.tensor import Dim, Tensor, TensorDict
+from returnn.util.basic import BehaviorVersion
+
+from batches import Array, Raw, Sampler, axis_order, vary_size
+
+BEHAVIOR_VERSION = 30
+
+Program = tuple[TensorDict, rf.Module, Callable[..., None]]
+
+
+class Builder:
+    """Makes fresh dims and templates, in the sizes and the layout of a variant."""
+
+    def __init__(self, variant: str) -> None:
+        self.variant = variant
+        self.batch = Dim(Tensor("batch", (), dtype="int32"), name="batch", kind=Dim.Types.Batch)
+        self.extern_data = TensorDict()
+        self.model = rf.Module()
+
+    def ragged(self, name: str) -> Dim:
+        return Dim(Tensor(name, [self.batch], dtype="int32"), name=name)
+
+    def static(self, name: str, size: int) -> Dim:
+        return Dim(vary_size(size, self.variant), name=name)
+
+    def input(self, key: str, *dims: Dim, sparse_dim: Dim | None = None) -> None:
+        dtype = "float32" if sparse_dim is None else "int32"
+        self.extern_data.data[key] = Tensor(key, self._stored(dims), dtype, sparse_dim=sparse_dim)
+
+    def output(self, tensor: Tensor, *dims: Dim, name: str = "output") -> None:
+        rf.get_run_ctx().mark_as_output(tensor, name, dims=self._stored(dims))
+
+    def _stored(self, dims: tuple[Dim, ...]) -> list[Dim]:
+        is_ragged = [bool(dim.is_dynamic_seq_length()) for dim in dims]
+        return [dims[axis] for axis in axis_order(is_ragged, self.variant)]
+
+
+Step = Callable[[TensorDict], None]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    define: Callable[[Builder], Step]
+    sample: Callable[[Sampler], Raw]
+    variant: str = "plain"
+    #: Only for a model: the multiply-adds of its products, from the lengths of the input "data".
+    multiply_adds: Callable[[Array], int] | None = None
+
+    @property
+    def is_model(self) -> bool:
+        """Whether it has weights, which need an RF backend to be selected."""
+        return self.multiply_adds is not None
+
+    def build(self) -> Program:
+        """Gives `(extern_data, model, forward_step)`, with fresh dims."""
+        BehaviorVersion.set_min_behavior_version(BEHAVIOR_VERSION)
+        builder = Builder(self.variant)
+        step = self.define(builder)
+
+        def forward_step(*, model: rf.Module, extern_data: TensorDict) -> None:
+            step(extern_data)
+
+        return builder.extern_data, builder.model, forward_step
+
+    def build_for_compiler(self) -> Program:
+        if self.is_model:
+            rf.select_backend_torch()
+        return self.build()
+
+    def export(self, path: Path) -> None:
+        import rf_mlir  # The GPU bundle uses the rest of this file, and has no compiler.
+
+        extern_data, model, step = self.build_for_compiler()
+        rf_mlir.export(step, model=model, extern_data=extern_data, path=path)
+
+    def valid_flops(self, raw_in: Raw) -> int | None:
+        if not self.multiply_adds:
+            return None
+        return 2 * int(self.multiply_adds(raw_in["data:size1"].astype(np.int64)))
+
+    def inputs(self, profile: str, seed: int = 0, scale: int = 1) -> Raw:
+        """One batch, keyed like `TensorDict.as_raw_tensor_dict()`."""
+        return self.sample(Sampler(profile, self.variant, seed, scale))
+
+
+def sample_frames(s: Sampler, *, batch: int, longest: int, features: int) -> Raw:
+    return s.floats("data", "B", s.lengths(batch, longest), s.size(features))
+
+
+def draw_weights(model: rf.Module) -> None:
+    """Stands in for a checkpoint, with the same numbers on every backend and in every process.
+
+    No bias is zero and no scale is one, so none can be dropped unnoticed.
+    """
+    for name, parameter in model.named_parameters():
+        shape = [dim.dimension for dim in parameter.dims]
+        rng = np.random.default_rng(zlib.crc32(name.encode()))
+        value = 2 * rng.random(shape, dtype=np.float32) - 1
+        if name.endswith(("scale", "gamma", "running_variance")):
+            value = 1 + 0.2 * value
+        elif len(shape) < 2:
+            value *= 0.1
+        else:
+            fan_in = math.prod(shape[1:]) if name.endswith("filter") else min(shape)
+            value *= math.sqrt(1.5 / fan_in)
+        parameter.assign(rf.convert_to_tensor(value, dims=parameter.dims))

@@ -1,0 +1,29 @@
+// Multiply-adds on the widest vectors of the machine, which touch no memory.
+
+// Enough independent sums to fill the pipelines, and few enough to stay in registers.
+#if defined(__AVX512F__)
+enum { kBytes = 64, kSums = 24 };
+#elif defined(__AVX__)
+enum { kBytes = 32, kSums = 12 };
+#else
+enum { kBytes = 16, kSums = 24 };
+#endif
+typedef float Vector __attribute__((vector_size(kBytes)));
+
+// Gives the number of floating-point operations that it did.
+double multiply_and_add(long steps, float factor, float term) {
+  Vector sums[kSums];
+#pragma GCC unroll 24
+  for (int i = 0; i < kSums; ++i)
+    sums[i] = (Vector){0} + (float)i;
+  for (long step = 0; step < steps; ++step) {
+#pragma GCC unroll 24
+    for (int i = 0; i < kSums; ++i)
+      sums[i] = sums[i] * factor + term;
+  }
+  volatile Vector result;
+#pragma GCC unroll 24
+  for (int i = 0; i < kSums; ++i)
+    result = sums[i];
+  return 2.0 * (double)steps * kSums * (sizeof(result) / sizeof(float));
+}
