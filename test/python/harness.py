@@ -1,14 +1,18 @@
 """Declares inputs, and runs one RF function on them in the compiler and in eager RETURNN."""
 
+import contextlib
+import copy
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import returnn.frontend as rf
 import torch
 from returnn.tensor import Dim, Tensor, TensorDict
+from returnn.util.basic import BehaviorVersion
 
 import rf_mlir
 
@@ -125,6 +129,70 @@ class Batch:
                 assert actual[key].dtype == value.dtype, key
             assert_close(actual[key], value, key)
         return actual
+
+    def sequence(self, row):
+        """The batch of one of these sequences, without padding."""
+        alone = copy.copy(self)
+        alone.lengths = {
+            key: (lengths[row : row + 1] if over else lengths, over)
+            for key, (lengths, over) in self.lengths.items()
+        }
+        alone.lengths[id(self.batch)] = np.array(1, np.int32), []
+        alone.values = {}
+        for key, template in self.extern_data.data.items():
+            starts = (row if dim is self.batch else 0 for dim in template.dims)
+            spans = zip(starts, alone.shape(template.dims), strict=True)
+            alone.values[key] = self.values[key][tuple(slice(i, i + size) for i, size in spans)]
+        return alone
+
+    def check_alone(self, function, target, model=None, tolerance=None):
+        """With junk in the padding, each sequence gets what it gets alone, here and in RETURNN.
+
+        The results must have the batch as their first axis. RETURNN fails on empty sequences.
+        """
+        run = self.compile(function, target, model=model)
+        together = run(self.raw("poisoned"))
+        for row in range(self.extent(self.batch)):
+            alone = self.sequence(row)
+            references = [run(alone.raw())]
+            if all(value.numel() for value in alone.values.values()):
+                references.append(alone.eager(function, model=model))
+            for reference in references:
+                for key, value in reference.items():
+                    if ":size" not in key:
+                        expected = torch.zeros_like(together[key][row])
+                        expected[tuple(map(slice, value.shape[1:]))] = value[0]
+                        assert_close(together[key][row], expected, f"{key}[{row}]", tolerance)
+
+    def randomize(self, model):
+        """Gives the parameters values of which none is neutral."""
+        for name, parameter in model.named_parameters():
+            shape = self.shape(parameter.dims)
+            values = self.rng.uniform(-1, 1, shape) / np.sqrt(max(shape, default=1))
+            values += name.endswith(("scale", "gamma", "running_variance")) * 1.1
+            parameter.raw_tensor.data = torch.tensor(values).to(parameter.raw_tensor.dtype)
+        return model
+
+
+@contextlib.contextmanager
+def behavior_version(version):
+    state = BehaviorVersion._get_state()
+    BehaviorVersion._reset((version, 16))
+    try:
+        yield
+    finally:
+        BehaviorVersion._reset(state)
+
+
+@contextlib.contextmanager
+def remarks_on(file, target):
+    """The compiler must remark on lines of `file`, and on no others. The interpreter never does."""
+    if target == "interpreter":
+        yield
+        return
+    with pytest.warns(rf_mlir.CompilerWarning, match="padding") as caught:
+        yield
+    assert {w.filename for w in caught if w.category is rf_mlir.CompilerWarning} == {file}
 
 
 def as_forward_step(function):

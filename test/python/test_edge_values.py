@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import returnn.frontend as rf
+from returnn.frontend.decoder.transformer import FeedForwardGated
 from returnn.tensor import Dim
 
 import rf_mlir
@@ -22,19 +23,35 @@ OPS = {
     "where": lambda cond, true, false: rf.where(cond, true, false),
     "expand_dims": lambda x, dims: rf.expand_dims(x, dims),
     "softmax": lambda x, axis: rf.softmax(x, axis=axis[0]),
+    "matmul": lambda a, b, **attributes: rf.matmul(a, b, **attributes),
+    "dot_attention": lambda **arguments: rf.dot_attention(**arguments),
+    "running_mean": lambda model, x, state, **_: running_mean(model, x, state),
+    "feed_forward_gated": lambda model, x, w_in, w_out, **_: gated(model, x, w_in, w_out),
 }
-UNSUPPORTED_OPS = {
-    "dot_attention",
-    "feed_forward_gated",
-    "logaddexp_grad",
-    "masked_scatter",
-    "masked_select",
-    "matmul",
-    "running_mean",
+MODELS = {
+    "running_mean": lambda dims, **options: rf.RunningMean(**options, update_only_in_train=False),
+    "feed_forward_gated": lambda dims, **functions: FeedForwardGated(
+        dims["F"],
+        ff_dim=dims["H"],
+        **{key: getattr(rf, name) for key, name in functions.items()},
+    ),
 }
+UNSUPPORTED_OPS = {"logaddexp_grad", "masked_scatter", "masked_select"}
 TOLERANCES = {"float16": 4e-4, "float32": 1e-5, "float64": 1e-12}
 
 ALL_CASES = json.loads((CASES / "edge_values.json").read_text())["cases"]
+
+
+def running_mean(model, x, state):
+    model.mean.assign(state)
+    return model(x)
+
+
+def gated(model, x, w_in, w_out):
+    both_halves = model.linear_ff.out_dim
+    model.linear_ff.weight.assign(rf.replace_dim(w_in, in_dim=w_in.dims[1], out_dim=both_halves)[0])
+    model.linear_out.weight.assign(w_out)
+    return model(x)
 
 
 def decode(value, dims):
@@ -77,6 +94,8 @@ def test_each_op_is_run_or_listed_as_unsupported():
 )
 def test_case(case, target):
     batch, dims, arguments = declare(case)
+    if case["op"] in MODELS:
+        arguments["model"] = MODELS[case["op"]](dims, **arguments)
 
     def function(lengths, **inputs):
         results = OPS[case["op"]](**inputs, **arguments)
@@ -86,7 +105,7 @@ def test_case(case, target):
         orders = (decode(output["dims"], dims) for output in case["outputs"])
         return [out.copy_transpose(order) for out, order in zip(results, orders, strict=True)]
 
-    run = batch.compile(function, target)
+    run = batch.compile(function, target, model=arguments.get("model"))
     if "error" in case:
         with pytest.raises(rf_mlir.InputError, match=r"test_edge_values\.py:\d+: .* input '"):
             run(batch.raw())

@@ -11,6 +11,7 @@ from harness import Batch
 
 BATCH = Batch(2)
 B, T, F = BATCH.batch, BATCH.dynamic("time", [3, 1]), Dim(4, name="feature")
+G = Dim(3, name="other")
 BATCH.add("x", [B, T, F])
 BATCH.add("n", [B, T], dtype="int32")
 
@@ -58,10 +59,29 @@ FAULTS = [
     (lambda x, n: np.asarray(x.raw_tensor), "has no values"),
     (lambda x, n: torch.relu(x.raw_tensor), "has no values"),
     (lambda x, n: rf.squeeze(x, F), "AssertionError in RETURNN: squeeze"),
+    (lambda x, n: rf.matmul(n, n, reduce=F), 'over "feature"'),
+    (lambda x, n: rf.matmul(x, n, reduce=T), "one type, not float32 and int32"),
+    (lambda x, n: rf.split(x, axis=F, out_dims=[G, G]), 'parts have 6 positions, but "feature"'),
+    (lambda x, n: rf.split_dims(x, axis=F, dims=[G, Dim(2)]), "6"),
+    (lambda x, n: rf.replace_dim(x, in_dim=F, out_dim=G), '4 positions, but "other" has 3'),
+    (lambda x, n: rf.slice(x, axis=F, start=2, size=G), "from 2 to 4 is out of range"),
+    (lambda x, n: rf.slice(x, axis=T, size=F), 'would have the dim "feature" twice'),
+    (lambda x, n: rf.pad(x, axes=[T], padding=[(1, 1)], mode="edge"), "unknown mode 'edge'"),
+    (lambda x, n: rf.window(x, spatial_dim=T, window_dim=G, padding="full"), "unknown padding"),
+    (lambda x, n: rf.max_pool(x, pool_size=(2, 2), in_spatial_dims=T), "each of 1 dims"),
+    (lambda x, n: rf.pool(x, mode="min", pool_size=2, in_spatial_dims=T), "unknown mode 'min'"),
+    (lambda x, n: rf.max_pool(n, pool_size=2, in_spatial_dims=F), 'along "feature"'),
+    (lambda x, n: rf.complex_as_real(x), "expected a complex tensor"),
+    (lambda x, n: rf.make_complex(x, n), "not float32 and int32"),
+    (lambda x, n: rf.real_as_complex(x, pair_dim=F), "must have 2 positions"),
 ]
 UNSUPPORTED = [
-    (lambda x, n: rf.cumsum(x, spatial_dim=T), "the op 'cumsum' is not supported"),
-    (lambda x, n: rf.shift_right(x, axis=T, pad_value=0), "'pad', which shift_right needs,"),
+    (lambda x, n: rf.sort(x, axis=T), "the op 'sort' is not supported"),
+    (lambda x, n: rf.top_k_mask(x, axis=F, k=2), "'top_k', which top_k_mask needs,"),
+    (lambda x, n: rf.dropout(x, 0.1, on_forward=True), "'random', which dropout needs,"),
+    (lambda x, n: rf.make_complex(x, x) * 2, "the dtype complex64 is not supported"),
+    (lambda x, n: rf.cast(rf.make_complex(x, x), "float32"), "dtype complex64 is not supported"),
+    (lambda x, n: rf.slice(x, axis=T, step=T.get_dim_value_tensor()), "a tensor as the step"),
     (lambda x, n: rf.cast(x, "complex64"), "the dtype complex64 is not supported"),
     (lambda x, n: rf.moments(x, T, distributed=True), "distributed=True is not supported"),
 ]

@@ -1,6 +1,7 @@
 """Parameters as weights, and the state that a trace leaves behind."""
 
 import contextlib
+import gc
 
 import numpy as np
 import pytest
@@ -73,19 +74,6 @@ def test_tensors_from_outside_the_model(target):
     batch.check(function, target)
 
 
-@pytest.mark.parametrize("is_in_model", [True, False])
-def test_assigning_to_a_parameter_is_refused(is_in_model):
-    batch, _, model, _ = embedding_model()
-    before = model.norm.scale.raw_tensor.clone()
-    with pytest.raises(rf_mlir.UnsupportedError, match="assignment to a parameter"):
-        batch.compile(
-            lambda labels: model.norm.scale.assign(0.0),
-            "interpreter",
-            model=model if is_in_model else None,
-        )
-    assert torch.equal(model.norm.scale.raw_tensor, before)
-
-
 @pytest.mark.parametrize("size", [3, 300])
 def test_an_array_is_read_when_it_is_used(size, target):
     buffer, dim = np.zeros(size, np.float32), Dim(size)
@@ -141,18 +129,20 @@ def test_a_trace_leaves_everything_as_it_was(fails):
     def meddle(labels):
         model.last_output = function(labels)
         model.norm.eps = 1.0
+        model.norm.scale.assign_add(1.0)
         open_dim.declare_same_as(time * 2)
         masks = [rf.sequence_mask([batch.batch, dim]) for dim in (time, longer, open_dim)]
-        return rf.cumsum(labels, spatial_dim=time) if fails else masks
+        return rf.sort(labels, axis=time) if fails else masks
 
     def state():
-        functions = rf.scatter, rf.moments, rf.combine, rf.num_elements_of_shape
-        namespaces = [dict(vars(owner)) for owner in (rf, math_, Dim, Tensor)]
+        functions = rf.scatter, rf.moments, rf.combine, rf.conv, rf.num_elements_of_shape
+        namespaces = [dict(vars(owner)) for owner in (rf, math_, Dim, Tensor, rf.Parameter)]
         return [
             *snapshot([model, batch.extern_data, longer, open_dim, rf.get_run_ctx()]),
             *(value for namespace in namespaces for value in namespace.values()),
             *(getattr(f, name, None) for f in functions for name in ("__code__", "__kwdefaults__")),
             type(_backend.global_backend),
+            gc.isenabled(),
         ]
 
     before = state()

@@ -1,5 +1,6 @@
 """Runs an RF program on a backend that records its ops, and hands them to the compiler as text."""
 
+import gc
 import re
 import threading
 from collections.abc import Callable
@@ -13,9 +14,10 @@ from .. import _core
 from ..errors import CompileError, UnsupportedError
 from . import signature
 from .backend import TracingBackend
+from .graph import Op
 from .isolation import replaced, traced_dims, traced_model
 from .locations import origin_of, package_of
-from .printer import Text, print_all_ops, print_program
+from .printer import Text, print_ops, print_program
 from .recorder import Recorder
 from .replacements import replaced_functions
 
@@ -39,6 +41,9 @@ def trace(
     with _lock, ExitStack() as stack:
         if Recorder.active:
             raise CompileError("a traced function cannot start another trace")
+        if gc.isenabled():  # With PyTorch loaded, one full collection takes longer than a trace.
+            gc.disable()
+            stack.callback(gc.enable)
         recorder = Recorder()
         context = rf.RunCtx(stage="forward_step")
         try:
@@ -63,8 +68,16 @@ def trace(
             if explained is error:
                 raise
             raise explained from error
-        _parse(print_all_ops(recorder.graph), with_weights=False)
-        return _parse(print_program(recorder.graph), with_weights=True)
+        program = print_program(recorder.graph)
+        unused = [op for op in recorder.graph.ops if op not in program.ops and _may_be_invalid(op)]
+        if unused:
+            _parse(print_ops(recorder.graph, unused), with_weights=False)
+        return _parse(program, with_weights=True)
+
+
+def _may_be_invalid(op: Op) -> bool:
+    """RETURNN asks for many sizes that it never uses."""
+    return not op.syntax.startswith(("rf.dim_size", "rf.dim_extent", "rf.derive_dim"))
 
 
 def _parse(text: Text, *, with_weights: bool) -> _core.Source:
@@ -82,7 +95,7 @@ def _parse(text: Text, *, with_weights: bool) -> _core.Source:
 def _invalid_op(recorder: Recorder) -> CompileError | None:
     """Ops are verified after the trace, so an invalid one may be the cause of a later exception."""
     try:
-        text = print_all_ops(recorder.graph)
+        text = print_ops(recorder.graph, recorder.graph.ops)
     except CompileError:
         return None  # The rest of the program may have given a dim its lengths.
     try:

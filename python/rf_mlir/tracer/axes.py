@@ -34,6 +34,8 @@ def as_dims(dims: Dim | Iterable[Dim]) -> tuple[Dim, ...]:
 
 
 def axes_of(dims: Sequence[Dim]) -> Axes:
+    if len(set(dims)) == len(dims):
+        return tuple(map(Axis, dims))
     ranks = [(dim.match_priority, -position) for position, dim in enumerate(dims)]
     ranked = list(zip(dims, ranks, strict=True))
     return tuple(
@@ -44,6 +46,13 @@ def axes_of(dims: Sequence[Dim]) -> Axes:
 
 def without(axes: Iterable[Axis], removed: Sequence[Axis]) -> Axes:
     return tuple(axis for axis in axes if axis not in removed)
+
+
+def substitute(axes: Axes, old: Axes, new: Axes) -> Axes:
+    """Each axis of `new` takes the place of the one at its position in `old`."""
+    if len(old) != len(new):
+        raise CompileError(f"expected {len(old)} new dims, not {len(new)}")
+    return tuple(new[old.index(axis)] if axis in old else axis for axis in axes)
 
 
 def find_axes(axes: Axes, dims: Dim | Iterable[Dim]) -> Axes:
@@ -60,13 +69,16 @@ def find_axes(axes: Axes, dims: Dim | Iterable[Dim]) -> Axes:
 
 def broadcast(shapes: Sequence[Sequence[Dim]]) -> Axes:
     """The axes of an elementwise result: in the order of an operand that has all, if one does."""
+    longest = max(shapes, key=len)
+    distinct = set(longest)
+    if all(len(distinct.intersection(dims)) == len(dims) for dims in shapes):
+        return axes_of(longest)
     united: list[Dim] = []
     for dims in shapes:
         for dim in dims:
             if united.count(dim) < dims.count(dim):
                 united = [other for other in united if other != dim]
                 united += [other for other in dims if other == dim]
-    longest = max(shapes, key=len)
     return axes_of(longest if len(longest) == len(united) else united)
 
 
@@ -79,4 +91,5 @@ def align(dims: Sequence[Dim], result: Axes) -> Axes:
             return axis
         return max(twins, key=lambda other: (other.dim is axis.dim, other.twin))
 
-    return tuple(place(axis) for axis in axes_of(dims))
+    axes = axes_of(dims)
+    return tuple(map(place, axes)) if any(axis.twin for axis in result) else axes

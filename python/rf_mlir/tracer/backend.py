@@ -6,7 +6,17 @@ from functools import partial
 from returnn.frontend._backend import Backend, register_backend_by_tensor_type
 from returnn.tensor import Tensor
 
-from .ops import creation, elementwise, indexing, reductions, shapes
+from .ops import (
+    creation,
+    elementwise,
+    indexing,
+    moves,
+    parameters,
+    products,
+    reductions,
+    shapes,
+    signal,
+)
 from .raw import Traced
 
 
@@ -34,7 +44,7 @@ class TracingBackend(Backend):
 
     combine = staticmethod(elementwise.combine)
     compare = staticmethod(elementwise.compare)
-    activation = staticmethod(elementwise.activation)
+    activation = staticmethod(signal.activation)
     is_finite = staticmethod(partial(elementwise.activation, func="is_finite"))
     is_infinite = staticmethod(partial(elementwise.activation, func="is_infinite"))
     is_neg_infinite = staticmethod(partial(elementwise.activation, func="is_neg_infinite"))
@@ -43,13 +53,34 @@ class TracingBackend(Backend):
     clip_by_value = staticmethod(elementwise.clip_by_value)
 
     reduce = staticmethod(reductions.reduce)
+    cumsum = staticmethod(reductions.cumsum)
     softmax = staticmethod(reductions.softmax)
     log_softmax = staticmethod(partial(reductions.softmax, log=True))
     softmax_cross_entropy_with_logits = staticmethod(reductions.softmax_cross_entropy_with_logits)
 
+    matmul = staticmethod(products.matmul)
+    batch_norm = staticmethod(parameters.batch_norm)
+
     gather = staticmethod(indexing.gather)
     # RETURNN's own `rf.scatter` calls this after it has overwritten the padding.
     scatter = staticmethod(partial(indexing.scatter, use_mask=False))
+
+    merge_dims = staticmethod(moves.merge_dims)
+    split_dims = staticmethod(moves.split_dims)
+    reshape = staticmethod(moves.reshape)
+    split = staticmethod(moves.split)
+    slice = staticmethod(moves.slice_)
+    flip_no_mask = staticmethod(moves.flip_no_mask)
+    pad = staticmethod(moves.pad)
+    concat = staticmethod(moves.concat)
+    concat_seq_wise = staticmethod(partial(moves.concat, use_mask=True))
+    replace_dim = staticmethod(moves.replace_dim)
+    stack = staticmethod(moves.stack)
+
+    stft = staticmethod(signal.stft)
+    make_complex = staticmethod(signal.make_complex)
+    real_as_complex = staticmethod(signal.real_as_complex)
+    complex_as_real = staticmethod(signal.complex_as_real)
 
     expand_dim = staticmethod(shapes.expand_dim)
     squeeze = staticmethod(shapes.squeeze)

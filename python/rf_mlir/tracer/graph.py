@@ -32,6 +32,12 @@ class Op:
     location: Location = field(default_factory=current_location)
 
 
+def fields(first: int, count: int) -> tuple[str, str]:
+    """The syntax for the names and for the types of consecutive arguments."""
+    numbers = range(first, first + count)
+    return ", ".join(f"{{{i}}}" for i in numbers), ", ".join(f"{{{i}:type}}" for i in numbers)
+
+
 @dataclass(eq=False, repr=False)
 class Value:
     """A result of `op`, or else an argument of the program under the key `name`."""
@@ -50,11 +56,20 @@ class TensorValue(Value):
 
 
 @dataclass(eq=False, repr=False)
+class ComplexValue(TensorValue):
+    """No op gives this, as the dialect has no complex dtype."""
+
+    parts: tuple[TensorValue, TensorValue] = field(kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
 class DimValue(Value):
     """One source of the lengths of a dynamic dim, which vary over `per`."""
 
     axis: Axis
     per: Axes
+    #: The first of the values whose lengths this one repeats.
+    original: DimValue | None = None
 
 
 @dataclass
@@ -66,3 +81,5 @@ class Graph:
     #: The ops that run even if no output needs them.
     effects: list[Op] = field(default_factory=list)
     outputs: dict[str, TensorValue] = field(default_factory=dict)
+    #: The values that weights have after the program.
+    assignments: dict[TensorValue, TensorValue] = field(default_factory=dict)

@@ -63,6 +63,7 @@ def traced_model(recorder: Recorder, model: Module) -> Iterator[None]:
             if parameter.raw_tensor is not None and all(d.is_static() for d in parameter.dims):
                 key = f"parameter:{name}" if name in inputs else name
                 raw = recorder.weight(key, parameter.raw_tensor, parameter.dims, parameter.dtype)
+                recorder.parameters[id(parameter)] = raw.value
                 stack.enter_context(replaced(parameter, "_raw_tensor", raw))
         yield
 

@@ -1,5 +1,6 @@
 """Python numbers and strings as MLIR writes them."""
 
+import functools
 import math
 
 import numpy as np
@@ -54,6 +55,7 @@ def list_literal(numbers: list[object] | Number, dtype: str) -> str:
     return f"[{', '.join(list_literal(entry, dtype) for entry in numbers)}]"  # type: ignore[arg-type]
 
 
+@functools.lru_cache
 def string_literal(text: str) -> str:
     escaped = (
         chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}"

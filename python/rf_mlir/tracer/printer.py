@@ -23,6 +23,7 @@ class Text:
     #: For each line, the place in the user's code that it stands for.
     locations: list[Location]
     weights: dict[str, Any]
+    ops: set[Op]
 
 
 def identity(axis: Axis) -> Hashable:
@@ -42,12 +43,18 @@ def first_dim_values(graph: Graph) -> dict[Hashable, DimValue]:
 
 def print_program(graph: Graph) -> Text:
     """The ops that the outputs and the effects need."""
-    return _Printer(graph).print(graph.effects, graph.outputs)
+    results = [(value, _attributes(name, False)) for name, value in graph.outputs.items()]
+    results += [(new, _attributes(old.name, True)) for old, new in graph.assignments.items()]
+    return _Printer(graph).print(graph.effects, results, list(graph.assignments))
 
 
-def print_all_ops(graph: Graph) -> Text:
-    """Every op, needed or not, in a program without outputs."""
-    return _Printer(graph).print(graph.ops, {})
+def print_ops(graph: Graph, ops: Iterable[Op]) -> Text:
+    """These ops and what they need, in a program without outputs."""
+    return _Printer(graph).print(ops, [], [])
+
+
+def _attributes(name: str, is_weight: bool) -> str:
+    return f"{{rf.name = {string_literal(name)}{', rf.weight' * is_weight}}}"
 
 
 class _Printer(string.Formatter):
@@ -55,14 +62,19 @@ class _Printer(string.Formatter):
         self.graph = graph
         self.dim_values = first_dim_values(graph)
         self.names: dict[Value, str] = {}
+        self.types: dict[Value, str] = {}
         self.tags: dict[Hashable, str] = {}
         self.tag_counts = collections.Counter[str]()
         self.aliases: list[tuple[str, Location]] = []
         self.here = self.start = current_location()
 
-    def print(self, roots: Iterable[Op], outputs: dict[str, TensorValue]) -> Text:
-        ops = self.order([*roots, *(value.op for value in outputs.values() if value.op)])
-        used = [*(value for op in ops for value in self.operands(op)), *outputs.values()]
+    def print(
+        self, roots: Iterable[Op], outputs: list[tuple[TensorValue, str]], state: list[TensorValue]
+    ) -> Text:
+        """Each output comes with its attributes. The weights in `state` need no reader."""
+        returned = [value for value, _ in outputs]
+        ops = self.order([*roots, *(value.op for value in returned if value.op)])
+        used = [*(value for op in ops for value in self.operands(op)), *returned, *state]
         weights = [
             value
             for value in dict.fromkeys(used)
@@ -73,12 +85,9 @@ class _Printer(string.Formatter):
         arguments = [self.print_argument(value) for value in (*self.graph.inputs, *dims, *weights)]
         body = [(self.print_op(op), op.location) for op in ops]
         self.here = self.start
-        results = [
-            f"{self.type_of(value)} {{rf.name = {string_literal(name)}}}"
-            for name, value in outputs.items()
-        ]
-        values = ", ".join(self.names[value] for value in outputs.values())
-        types = ", ".join(self.type_of(value) for value in outputs.values())
+        results = [f"{self.type_of(value)} {attributes}" for value, attributes in outputs]
+        values = ", ".join(self.names[value] for value in returned)
+        types = ", ".join(self.type_of(value) for value in returned)
         lines = [
             *self.aliases,
             (
@@ -93,6 +102,7 @@ class _Printer(string.Formatter):
             [line for line, _ in lines],
             [location for _, location in lines],
             {value.name: value.weight for value in weights},
+            set(ops),
         )
 
     def order(self, roots: Iterable[Op]) -> list[Op]:
@@ -168,6 +178,11 @@ class _Printer(string.Formatter):
         return self.tags[key]
 
     def type_of(self, value: Value) -> str:
+        if value not in self.types:
+            self.types[value] = self.print_type(value)
+        return self.types[value]
+
+    def print_type(self, value: Value) -> str:
         if isinstance(value, DimValue):
             return f"!rf.dim<{self.tag(value)}>"
         assert isinstance(value, TensorValue)
@@ -198,8 +213,8 @@ class _Printer(string.Formatter):
     def print_argument(self, value: Value) -> str:
         self.here = self.start
         is_weight = isinstance(value, TensorValue) and value.weight is not None
-        attributes = f"rf.name = {string_literal(value.name)}{', rf.weight' * is_weight}"
-        return f"{self.name(value)}: {self.type_of(value)} {{{attributes}}} {self.loc()}"
+        attributes = _attributes(value.name, is_weight)
+        return f"{self.name(value)}: {self.type_of(value)} {attributes} {self.loc()}"
 
     def print_op(self, op: Op) -> str:
         self.here = op.location

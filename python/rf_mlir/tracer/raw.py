@@ -37,6 +37,9 @@ class Traced:
     def with_layout(self, layout: tuple[Axis | int | Traced, ...]) -> Traced:
         return Traced(self.graph, self.value, layout)
 
+    def with_value(self, value: TensorValue) -> Traced:
+        return Traced(self.graph, value, self.layout)
+
     @property
     def known_shape(self) -> tuple[int | None, ...]:
         sizes = (entry.dim.dimension if isinstance(entry, Axis) else entry for entry in self.layout)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,8 +12,8 @@ from returnn.tensor import Dim, Tensor
 from .. import _core
 from ..errors import CompileError, UnsupportedError
 from .axes import Axes, Axis, axes_of, without
-from .graph import DimValue, Graph, Op, TensorValue, Value
-from .literals import Number, is_float, list_literal, number_literal
+from .graph import DimValue, Graph, Op, TensorValue, Value, fields
+from .literals import Number, is_float, is_int, list_literal, number_literal
 from .raw import Traced
 
 # Larger arrays become weights.
@@ -51,14 +51,27 @@ class Recorder:
         self._dim_values: dict[tuple[int, int], tuple[Dim, DimValue]] = {}
         self._extents: dict[int, Traced] = {}
         self._captured: dict[int, TensorValue] = {}
+        #: The weight of each parameter of the model.
+        self.parameters: dict[int, TensorValue] = {}
         self._weight_numbers = itertools.count()
+        self._index_values: dict[Hashable, TensorValue] = {}
+        self._bound_lengths: dict[TensorValue, Dim] = {}
 
     # Ops
 
     def emit(self, syntax: str, *arguments: object, axes: Axes, dtype: str) -> TensorValue:
-        """Records an op with one result. `Op` explains the syntax."""
+        """Records an op with one result. `Op` explains the syntax.
+
+        Constants and integers are computed once, so that layers agree on their lengths.
+        """
+        is_shared = is_int(dtype) or not arguments
+        key = (syntax, dtype, _key(arguments), _key(axes)) if is_shared else None
+        if known := self._index_values.get(key):
+            return known
         result = TensorValue(axes, dtype)
         self.record(syntax, arguments, [result])
+        if is_shared:
+            self._index_values[key] = result
         return result
 
     def record(self, syntax: str, arguments: Iterable[object], results: Sequence[Value]) -> Op:
@@ -80,6 +93,7 @@ class Recorder:
     def cast(self, value: TensorValue, dtype: str) -> TensorValue:
         if value.dtype == dtype:
             return value
+        _core.element_type(value.dtype)
         return self.emit("rf.cast {0} : {0:type} -> {result}", value, axes=value.axes, dtype=dtype)
 
     def iota(self, axis: Axis, dtype: str = "int32") -> TensorValue:
@@ -93,6 +107,12 @@ class Recorder:
         axes = value.axes + without(added, value.axes)
         return self.emit(syntax, value, added, axes=axes, dtype=value.dtype)
 
+    def transpose(self, value: TensorValue, axes: Axes) -> TensorValue:
+        if value.axes == axes:
+            return value
+        syntax = "rf.transpose {0} : {0:type} -> {result}"
+        return self.emit(syntax, value, axes=axes, dtype=value.dtype)
+
     def gather(
         self, source: TensorValue, indices: Sequence[TensorValue], along: Axes, bounds: str
     ) -> TensorValue:
@@ -102,12 +122,16 @@ class Recorder:
         for axis in source.axes:
             replacement = indices[along.index(axis)].axes if axis in along else ()
             axes += without(replacement, (*kept, *axes)) if axis in along else (axis,)
-        fields = range(2, 2 + len(indices))
-        names, types = (", ".join(f"{{{i}{spec}}}" for i in fields) for spec in ("", ":type"))
+        names, types = fields(2, len(indices))
         syntax = (
             f"rf.gather {{0}} at {names} along {{1}} {bounds} : {{0:type}}, {types} -> {{result}}"
         )
         return self.emit(syntax, source, along, *indices, axes=tuple(axes), dtype=source.dtype)
+
+    def require(self, condition: TensorValue, message: str) -> None:
+        """Makes a call fail unless a scalar condition holds."""
+        syntax = "rf.assert {0}, [{1:quoted}] : {0:type}"
+        self.graph.effects.append(self.record(syntax, [condition, message], []))
 
     # Dims
 
@@ -129,26 +153,39 @@ class Recorder:
         return value
 
     def _find_lengths(self, axis: Axis) -> DimValue | None:
-        dim, sizes = axis.dim, _stored_sizes(axis.dim)
-        if axis.twin:
-            return self._derive(axis, "add", [dim, 0])
-        if sizes is not None and sizes.raw_tensor is not None and not self._are_own(sizes, dim):
-            lengths = self.value_of(sizes)
-            value = DimValue(axis, lengths.axes)
-            self.record("rf.bind_dim {0} : {0:type} -> {result}", [lengths], [value])
-            return self.add_dim(value)
+        dim = axis.dim
+        # Reading a field first makes the dim forget the sizes of an eager run.
         op = dim.derived_from_op or dim.get_same_base().derived_from_op
+        sizes = _stored_sizes(dim)
+        if axis.twin:
+            return self._copy(axis, dim)
+        if sizes is not None and sizes.raw_tensor is not None:
+            lengths = self.value_of(sizes)
+            original = self._bound_lengths.get(lengths)
+            if original is None:
+                value = DimValue(axis, lengths.axes)
+                self.record("rf.bind_dim {0} : {0:type} -> {result}", [lengths], [value])
+                self._bound_lengths[lengths] = dim
+                return self.add_dim(value)
+            if original != dim:
+                return self._copy(axis, original)
         if op and (derived := self._derive(axis, op.kind, op.inputs)):
             return derived
         return next((value for value in self.graph.dims if value.axis == axis), None)
 
-    @staticmethod
-    def _are_own(sizes: Tensor, dim: Dim) -> bool:
-        """Whether `sizes` only repeats the lengths of `dim`, as in a copy of that dim."""
-        op = sizes.raw_tensor.value.op if isinstance(sizes.raw_tensor, Traced) else None
-        return (
-            op is not None and op.syntax.startswith("rf.dim_size") and op.arguments == (Axis(dim),)
-        )
+    def _copy(self, axis: Axis, dim: Dim) -> DimValue | None:
+        """Derives a dim, so that the compiler knows its lengths to be those of `dim`."""
+        source, value = self.define(Axis(dim)), self._derive(axis, "mul", [dim, 1])
+        if source and value:
+            value.original = source.original or source
+        return value
+
+    def have_equal_lengths(self, a: Axis, b: Axis) -> bool:
+        """Whether that is known of two axes by their construction."""
+        if a.dim.is_static() or b.dim.is_static():
+            return a.dim.dimension == b.dim.dimension
+        first, second = self.define(a), self.define(b)
+        return bool(first and second and (first.original or first) is (second.original or second))
 
     def _derive(self, axis: Axis, kind: str, inputs: Sequence[Dim | int]) -> DimValue | None:
         if kind not in _DERIVATIONS or len(inputs) != 2:
@@ -178,14 +215,22 @@ class Recorder:
     def sizes(self, dim: Dim, dtype: str = "int32") -> TensorValue:
         """The lengths of a dynamic dim."""
         per = self.lengths_vary_over(dim)
-        return self.emit("rf.dim_size {0} : {0:type} -> {result}", Axis(dim), axes=per, dtype=dtype)
+        syntax = "rf.dim_size {0} : {0:type} -> {result}"
+        lengths = self.emit(syntax, Axis(dim), axes=per, dtype=dtype)
+        self._bound_lengths[lengths] = dim
+        return lengths
+
+    def extent_value(self, dim: Dim, dtype: str) -> TensorValue:
+        if dim.is_static():
+            return self.constant(dim.dimension, dtype)
+        value = self.define(Axis(dim))
+        axis = value.original.axis if value and value.original else Axis(dim)
+        return self.emit("rf.dim_extent {0} : {0:type} -> {result}", axis, axes=(), dtype=dtype)
 
     def extent(self, dim: Dim) -> Traced:
         """The largest length of a dynamic dim: for one dim, always the same object."""
         if id(dim) not in self._extents:
-            syntax = "rf.dim_extent {0} : {0:type} -> {result}"
-            self.define(Axis(dim))
-            self._extents[id(dim)] = self.raw(self.emit(syntax, Axis(dim), axes=(), dtype="int32"))
+            self._extents[id(dim)] = self.raw(self.extent_value(dim, "int32"))
         return self._extents[id(dim)]
 
     # Tensors
@@ -235,11 +280,20 @@ class Recorder:
         renamed = [(old, new) for old, new in pairs if isinstance(old, Axis) and old != new]
         value = raw.value
         if renamed:
-            is_static = all(old.dim.is_static() and new.dim.is_static() for old, new in renamed)
-            indices = [self.iota(new) for _, new in renamed]
-            along = tuple(old for old, _ in renamed)
-            value = self.gather(value, indices, along, "in_bounds" if is_static else "checked")
+            value = self._rename(value, renamed)
         return self.expand(value, tuple(new for old, new in pairs if not isinstance(old, Axis)))
+
+    def _rename(self, value: TensorValue, pairs: Sequence[tuple[Axis, Axis]]) -> TensorValue:
+        if all(self.have_equal_lengths(old, new) for old, new in pairs):
+            bounds = "in_bounds"
+        elif all(getattr(new.dim._extra, "bounded_by", None) == old.dim for old, new in pairs):
+            bounds = "unchecked"
+        elif any(old.dim.need_masking() and not new.dim.need_masking() for old, new in pairs):
+            bounds = "unmasked"
+        else:
+            bounds = "checked"
+        indices = [self.iota(new) for _, new in pairs]
+        return self.gather(value, indices, tuple(old for old, _ in pairs), bounds)
 
     def weight(self, name: str, raw: Any, dims: Sequence[Dim], dtype: str) -> Traced:
         return self.raw(TensorValue(axes_of(dims), dtype, weight=raw, name=name))
@@ -274,6 +328,13 @@ class Recorder:
 
     def _unnamed_weight(self, raw: Any, dims: Sequence[Dim], dtype: str) -> TensorValue:
         return self.weight(f"constant:{next(self._weight_numbers)}", raw, dims, dtype).value
+
+
+def _key(item: object) -> Hashable:
+    """Tells the arguments of ops apart. Those ops keep the dims alive."""
+    if isinstance(item, tuple):
+        return tuple(map(_key, item))
+    return (id(item.dim), item.twin) if isinstance(item, Axis) else item
 
 
 def no_lengths(dim: Dim) -> str:

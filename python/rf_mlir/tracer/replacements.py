@@ -11,13 +11,12 @@ from types import FunctionType
 from typing import Any
 
 import returnn.frontend as rf
-from returnn.frontend import array_, math_
+from returnn.frontend import array_, attention, math_
 from returnn.tensor import Dim, Tensor
 
-from ..errors import UnsupportedError
 from .axes import Axis
 from .isolation import clone, redirected, replaced
-from .ops import elementwise, indexing, reductions
+from .ops import elementwise, indexing, moves, parameters, products, reductions, windows
 from .raw import Traced
 from .recorder import recorder
 
@@ -63,6 +62,16 @@ def _scatter_argmax(source: Tensor, *, invalid_idx: Any = None, **arguments: Any
     return _scatter(source, mode="argmax", fill_value=invalid_idx, **arguments)
 
 
+_initial_state = clone(rf.CausalSelfAttention.default_initial_state)
+
+
+def _growing_initial_state(
+    self: rf.CausalSelfAttention, *, batch_dims: Sequence[Dim], capacity: int | None = None
+) -> rf.State:
+    """With a capacity, RETURNN would write each step into the padding of the ones before."""
+    return _initial_state(self, batch_dims=batch_dims)
+
+
 def _complete_dyn_size(dim: Dim, **arguments: object) -> None:
     """Only notes the derivation. Reading `dyn_size_ext` gives the sizes."""
     recorder().define(Axis(dim))
@@ -92,11 +101,6 @@ def _refuse_branch(tensor: Tensor) -> bool:
     return bool(raw) if isinstance(raw, Traced) else _tensor_bool(tensor)
 
 
-def _refuse_assignment(parameter: rf.Parameter, *args: object, **kwargs: object) -> None:
-    """A parameter outside the model has its own backend, which would assign once, right now."""
-    raise UnsupportedError("the assignment to a parameter is not supported")
-
-
 @contextmanager
 def replaced_functions() -> Iterator[None]:
     functions: list[tuple[FunctionType, Callable[..., object]]] = [
@@ -108,16 +112,25 @@ def replaced_functions() -> Iterator[None]:
         (rf.moments, reductions.moments),
         (rf.num_elements_of_shape, reductions.num_elements_of_shape),
         (rf.masked_fraction_of_shape, reductions.masked_fraction_of_shape),
+        (rf.conv, windows.conv),
+        (rf.transposed_conv, windows.transposed_conv),
+        (rf.pool, windows.pool),
+        (rf.window, windows.window),
+        (rf.replace_dim_v2, moves.replace_dim_v2),
+        (rf.CausalSelfAttention.default_initial_state, _growing_initial_state),
+        (attention._infer_att_dims, products.keep_query_dims),
+        (attention._make_indices, products.relative_positions),
+        (attention._rel_pos_enc_shift, products.relative_shift),
     ]
     attributes = [
         (Dim, "complete_dyn_size", _complete_dyn_size),
         (Dim, "get_dim_value_tensor", _get_dim_value_tensor),
         (Dim, "get_mask", _get_mask),
         (Tensor, "__bool__", _refuse_branch),
-        *(
-            (rf.Parameter, name, _refuse_assignment)
-            for name in ("assign", "assign_add", "assign_key")
-        ),
+        # A parameter outside the model has its own backend, which would assign once, right now.
+        (rf.Parameter, "assign", parameters.assign),
+        (rf.Parameter, "assign_add", parameters.assign_add),
+        (rf.Parameter, "assign_key", parameters.assign_key),
     ]
     with ExitStack() as stack:
         for function, replacement in functions:

@@ -93,7 +93,7 @@ def check_equal_dims(recorder: Recorder) -> None:
         seen.add(recipe)
         if value is not first[key]:
             start = len(graph.ops)
-            graph.effects.append(_assert_equal(recorder, first[key], value))
+            _assert_equal(recorder, first[key], value)
             for op in graph.ops[start:]:
                 op.location = value.op.location
 
@@ -102,7 +102,7 @@ def _recipe(op: Op) -> Hashable:
     return op.syntax, *(identity(a) if isinstance(a, Axis) else a for a in op.arguments)
 
 
-def _assert_equal(recorder: Recorder, first: DimValue, second: DimValue) -> Op:
+def _assert_equal(recorder: Recorder, first: DimValue, second: DimValue) -> None:
     def sizes(value: DimValue) -> Value:
         syntax = "rf.dim_size {0} : {0:type} -> {result}"
         return recorder.emit(syntax, value, axes=value.per, dtype="int64")
@@ -114,4 +114,4 @@ def _assert_equal(recorder: Recorder, first: DimValue, second: DimValue) -> Op:
     all_same = recorder.emit(syntax, same, axes, axes=(), dtype="bool")
     names = f'"{first.axis.dim.name}" and "{second.axis.dim.name}"'
     message = f"the dims {names} count as equal, but their lengths differ"
-    return recorder.record("rf.assert {0}, [{1:quoted}] : {0:type}", [all_same, message], [])
+    recorder.require(all_same, message)

@@ -9,8 +9,8 @@ from returnn.tensor import Dim, Tensor
 
 from ... import _core
 from ...errors import CompileError
-from ..axes import Axes, align, broadcast
-from ..graph import TensorValue
+from ..axes import Axes, align, broadcast, without
+from ..graph import TensorValue, fields
 from ..literals import Number, fits, is_int, wrap
 from ..raw import Traced
 from ..recorder import recorder
@@ -51,10 +51,15 @@ def _value(operand: Tensor | Number, axes: Axes, number_dtype: str) -> TensorVal
 
 def _apply(op: str, kind: str, values: Sequence[TensorValue], axes: Axes) -> TensorValue:
     _, dtype = _core.elementwise_dtypes(op, kind, [(v.dtype, bool(v.axes)) for v in values])
-    fields = range(len(values))
-    names, types = (", ".join(f"{{{i}{spec}}}" for i in fields) for spec in ("", ":type"))
+    names, types = fields(0, len(values))
+    # The result is stored like its operand, wherever RETURNN's tensors have the axes.
+    axes = next((value.axes for value in values if len(value.axes) == len(axes)), axes)
     syntax = f"rf.{op} {'' if kind == op else kind} {names} : {types} -> {{result}}"
     return recorder().emit(syntax, *values, axes=axes, dtype=dtype)
+
+
+def combine_values(kind: str, a: TensorValue, b: TensorValue) -> TensorValue:
+    return _apply("combine", kind, [a, b], a.axes + without(b.axes, a.axes))
 
 
 def _promoted(
@@ -96,6 +101,7 @@ def _binary(op: str, kind: str, a: Any, b: Any, dim_order: Sequence[Dim] | None)
     return recorder().tensor(
         kind,
         _apply(op, kind, _promoted(op, kind, operands, axes), axes),
+        axes=axes,
         sparse_dim=_agreed([tensor.sparse_dim for tensor in tensors if op == "combine"]),
         feature_dim=_agreed([tensor.feature_dim for tensor in tensors]),
     )
@@ -137,7 +143,7 @@ def activation(tensor: Tensor, func: str) -> Tensor:
 
 
 def cast_raw(raw_tensor: Traced, dtype: str) -> Traced:
-    return Traced(raw_tensor.graph, recorder().cast(raw_tensor.value, dtype), raw_tensor.layout)
+    return raw_tensor.with_value(recorder().cast(raw_tensor.value, dtype))
 
 
 def where(
@@ -151,6 +157,7 @@ def where(
     return recorder().tensor(
         "where",
         _apply("where", "where", values, axes),
+        axes=axes,
         sparse_dim=next((tensor.sparse_dim for tensor in tensors if tensor.sparse_dim), None),
         feature_dim=next((tensor.feature_dim for tensor in tensors if tensor.feature_dim), None),
     )
@@ -166,4 +173,6 @@ def clip_by_value(
     operands = [x, as_operand(clip_value_min), as_operand(clip_value_max)]
     axes = _result_axes(operands, allow_outer_product=allow_broadcast_all_sources)
     result = _apply("clip", "clip", _promoted("clip", "clip", operands, axes), axes)
-    return recorder().tensor("clip", result, sparse_dim=x.sparse_dim, feature_dim=x.feature_dim)
+    return recorder().tensor(
+        "clip", result, axes=axes, sparse_dim=x.sparse_dim, feature_dim=x.feature_dim
+    )

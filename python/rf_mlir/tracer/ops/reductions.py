@@ -88,6 +88,14 @@ def softmax(tensor: Tensor, *, axis: Dim, use_mask: bool = True, log: bool = Fal
     return r.tensor("softmax", result, axes=axes, feature_dim=tensor.feature_dim)
 
 
+def cumsum(source: Tensor, *, spatial_dim: Dim) -> Tensor:
+    r, axes = recorder(), axes_of(source.dims)
+    value, syntax = r.value_of(source), "rf.cumsum {0} over {1} : {0:type}"
+    result = r.emit(syntax, value, find_axes(axes, spatial_dim), axes=value.axes, dtype=value.dtype)
+    marks = {"sparse_dim": source.sparse_dim, "feature_dim": source.feature_dim}
+    return r.tensor("cumsum", result, axes=axes, **marks)
+
+
 def softmax_cross_entropy_with_logits(*, logits: Tensor, targets: Tensor, axis: Dim) -> Tensor:
     log_probs = softmax(logits, axis=axis, log=True)
     if targets.sparse_dim is None:

@@ -91,4 +91,4 @@ def _without_axis(raw: Traced, entry: Axis | Size) -> Traced:
         return raw
     r = recorder()
     value = r.gather(raw.value, [r.constant(0, "int32")], (entry,), "checked")
-    return Traced(raw.graph, value, raw.layout)
+    return raw.with_value(value)

@@ -1,0 +1,93 @@
+"""The STFT, and what takes its complex result apart."""
+
+import returnn.frontend as rf
+from returnn.tensor import Dim, Tensor
+
+from ...errors import CompileError
+from ..axes import Axes, axes_of, find_axes, without
+from ..graph import ComplexValue, TensorValue
+from ..recorder import recorder
+from . import elementwise
+from .moves import new_axes, unmasked_along
+
+_COMPLEX_DTYPES = {"float32": "complex64", "float64": "complex128"}
+
+
+def _complex(real: TensorValue, imag: TensorValue, axes: Axes, feature_dim: Dim | None) -> Tensor:
+    if real.dtype not in _COMPLEX_DTYPES or imag.dtype != real.dtype:
+        raise CompileError(
+            f"a complex tensor needs two parts of float32 or of float64, "
+            f"not {real.dtype} and {imag.dtype}"
+        )
+    value = ComplexValue(real.axes, _COMPLEX_DTYPES[real.dtype], parts=(real, imag))
+    return recorder().tensor("complex", value, axes=axes, feature_dim=feature_dim)
+
+
+def _parts(x: Tensor) -> list[Tensor]:
+    if not isinstance(getattr(x.raw_tensor, "value", None), ComplexValue):
+        raise CompileError(f"expected a complex tensor, not one of {x.dtype}")
+    parts = []
+    for value in x.raw_tensor.value.parts:
+        part = x.copy_template(dtype=value.dtype)
+        part.raw_tensor = x.raw_tensor.with_value(value)
+        parts.append(part)
+    return parts
+
+
+def stft(
+    x: Tensor,
+    *,
+    in_spatial_dim: Dim,
+    frame_step: int,
+    frame_length: int,
+    fft_length: int,
+    window_use_frame_length: bool = True,
+    align_window_left: bool = True,
+    window_enforce_even: bool = True,
+    out_spatial_dim: Dim,
+    out_dim: Dim,
+) -> Tensor:
+    r, axes = recorder(), axes_of(x.dims)
+    source, along = r.value_of(x), find_axes(axes, in_spatial_dim)
+    if source.dtype in ("float16", "bfloat16"):
+        source = r.cast(source, "float32")
+    kept = without(axes, along)
+    into, bins = new_axes([out_spatial_dim, out_dim], kept)
+    length = frame_length - frame_length % 2 * window_enforce_even
+    offset = 0 if align_window_left else (fft_length - length) // 2
+    syntax = (
+        f"rf.stft {{0}} along {{1}} into {{2:bound}} bins {{3}} step {frame_step}"
+        f" fft_length {fft_length} window_length {length} window_offset {offset}"
+        f" {unmasked_along(along)} : {{0:type}} -> {{result}}"
+    )
+    real, imag = (TensorValue((*kept, into, bins), source.dtype) for _ in range(2))
+    r.record(syntax, [source, along, (into,), (bins,)], [real, imag])
+    return _complex(real, imag, (*kept, bins, into), out_dim)
+
+
+def activation(tensor: Tensor, func: str) -> Tensor:
+    """Any activation. Of a complex tensor, only the absolute value can be taken."""
+    if func != "abs" or not tensor.dtype.startswith("complex"):
+        return elementwise.activation(tensor, func)
+    real, imag = _parts(tensor)
+    return rf.sqrt(real * real + imag * imag)
+
+
+def make_complex(real: Tensor, imag: Tensor) -> Tensor:
+    r, axes = recorder(), axes_of(real.dims)
+    value = r.value_of(imag)
+    if extra := without(value.axes, axes):
+        raise CompileError(f'only the imaginary part has the dim "{extra[0].dim.name}"')
+    value = r.expand(value, without(axes, value.axes))
+    return _complex(r.value_of(real), value, axes, real.feature_dim)
+
+
+def real_as_complex(x: Tensor, *, pair_dim: Dim) -> Tensor:
+    if pair_dim.dimension != 2:
+        raise CompileError(f'the pair_dim "{pair_dim.name}" must have 2 positions')
+    return make_complex(*rf.unstack(x, axis=pair_dim))
+
+
+def complex_as_real(x: Tensor, *, out_dim: Dim | None = None) -> tuple[Tensor, Dim]:
+    pairs, out_dim = rf.stack(_parts(x), out_dim=out_dim or Dim(2, name="real_imag"))
+    return pairs.copy_transpose([*x.dims, out_dim]), out_dim
