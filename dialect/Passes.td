@@ -83,6 +83,30 @@ def Decompose : RF_FunctionPass<"rf-decompose"> {
     resolved first.
   }];
 }
+
+def FoldViews : RF_FunctionPass<"rf-fold-views"> {
+  let summary = "Move splits, slices and merges into the weights of matmuls";
+  let description = [{
+    A matmul over a merged dim becomes one over the dims that were merged. Views
+    of a matmul's result along static dims become views of its weights, if they
+    are its only readers and together no larger than it. So queries, keys and
+    values, or the halves of a gate, are results of their own in one kernel.
+  }];
+  let options = [
+    Option<"intoWeights", "into-weights", "bool", "true", "Also move views of a matmul's result">
+  ];
+}
+
+def ArrangeProducts : RF_FunctionPass<"rf-arrange-products"> {
+  let summary = "Choose the rows and columns of each matmul, and pack its weights";
+  let description = [{
+    The left operand gives the rows and the right one the columns, and `over`
+    lists the summed dims from the outermost to the innermost. Weights become
+    tiles of about 64 columns, each contiguous in the order in which a kernel
+    reads it. Since the tiles depend on weights alone, they are made at load.
+  }];
+  let options = [Option<"packWeights", "pack-weights", "bool", "true", "Cut weights into tiles">];
+}
 #endif
 
 #ifdef RF_KERNELS
@@ -93,11 +117,14 @@ def FormKernels : RF_FunctionPass<"rf-form-kernels"> {
     compute again for a second reader or along a broadcast. All else is computed
     where it is read. Stored values that run in parallel over the same dims
     share a kernel, so a softmax or a normalization reads its input from memory
-    once.
+    once. A matmul shares one with the elementwise ops that follow it, and with
+    other matmuls of the same rows. One with fewer than five columns, or whose
+    lengths make it no product of matrices, becomes a sum of products.
   }];
   let options = [
     Option<"costToShare", "cost-to-share", "unsigned", "8",
-           "From how many instructions on a value with several readers is stored">
+           "From how many instructions on a value with several readers is stored">,
+    Option<"atLoad", "at-load", "bool", "true", "Compute at load what depends on weights alone">
   ];
 }
 
@@ -132,6 +159,18 @@ def ConvertRFToLinalg : Pass<"convert-rf-to-linalg", "::mlir::ModuleOp"> {
 #endif
 
 #ifdef RF_CPU
+def CPUTileProducts : Pass<"rf-cpu-tile-products", "::mlir::ModuleOp"> {
+  let summary = "Turn matrix products and transposes into calls of register kernels";
+  let description = [{
+    A `linalg.matmul` on row-major views calls a function that holds a tile of
+    six rows in registers and fetches the next weights meanwhile. A
+    `linalg.transpose` calls one that shuffles square blocks. Each function is
+    generated once per module.
+  }];
+  let options = [Option<"vectorBits", "vector-bits", "unsigned", "256", "Width of a register">];
+  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
 def CPUVectorize : Pass<"rf-cpu-vectorize", "::mlir::func::FuncOp"> {
   let summary = "Turn linalg ops into vector loops";
   let description = [{

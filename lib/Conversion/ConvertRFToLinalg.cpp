@@ -2,10 +2,13 @@
 #include "Emitters.h"
 #include "Legality.h"
 #include "Scalars.h"
+#include "rf/Analysis/Products.h"
+#include "rf/Analysis/Views.h"
 #include "rf/Conversion/Isolate.h"
 #include "rf/Conversion/Passes.h"
 #include "rf/IR/DTypes.h"
 #include "rf/IR/Signature.h"
+#include "rf/Kernels/Stage.h"
 #include "rf/Runtime/ABI.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -34,21 +37,131 @@ public:
     host = func::FuncOp::create(b, program.getName(), b.getFunctionType({}, {}));
     host->setAttr(kSignatureAttr, b.getStringAttr(signature.toJSON()));
     b.setInsertionPointToStart(host.addEntryBlock());
-    for (BlockArgument argument : program.getArguments())
-      if (!isTensor(argument))
-        fetchDim(tagOf(argument));
     for (auto [index, input] : llvm::enumerate(signature.getInputs()))
-      fetchInput(index, input);
-    for (Operation &op : program.front()) {
-      b.setLoc(op.getLoc());
-      TypeSwitch<Operation *>(&op).Case<KernelOp, BucketizeOp, BindDimOp, AssertOp>(
-          [&](auto op) { emit(op); });
+      inputIndices[input] = index;
+    if (placeConstants()) {
+      Value isLoading = b.isBelow(b.index(0), callForIndex("rf_is_loading", {}));
+      b.branch(
+          isLoading, [&] { outline("load", [&] { emitLoad(); }); },
+          [&] { outline("call", [&] { emitCall(); }); });
+    } else {
+      emitCall();
     }
     func::ReturnOp::create(b);
     symbols.erase(program);
   }
 
 private:
+  /// Gives each result that a kernel at load leaves for the calls a place in the program's
+  /// constants. False if there is no such kernel.
+  bool placeConstants() {
+    constexpr int64_t kAlignment = 64, kTooMany = int64_t{1} << 52;
+    for (auto kernel : program.getOps<KernelOp>())
+      for (Value result : kernel.getResults())
+        if (kernel.getAtLoad() && isReadInCalls(result)) {
+          constantOffsets[result] = constantBytes;
+          int64_t bytes = std::min(staticVolume(dimsOf(result)), kTooMany) *
+                          (storageType(elementTypeOf(result)).getIntOrFloatBitWidth() / 8);
+          constantBytes =
+              std::min<int64_t>(llvm::alignTo(constantBytes + bytes, kAlignment), kTooMany);
+        }
+    return !constantOffsets.empty();
+  }
+
+  /// A weight that calls do not read is given up after its last kernel, so that loading takes
+  /// little more memory than one copy of the weights.
+  void emitLoad() {
+    constants = callForBytes("rf_constants", b.index(constantBytes));
+    auto kernels =
+        llvm::filter_to_vector(program.getOps<KernelOp>(), std::mem_fn(&KernelOp::getAtLoad));
+    DenseMap<Value, KernelOp> lastReaders;
+    for (KernelOp kernel : kernels)
+      for (Value tensor : readBy(kernel))
+        lastReaders[tensor] = kernel;
+    for (KernelOp kernel : kernels) {
+      b.setLoc(kernel.getLoc());
+      fetchWeights(kernel);
+      emit(kernel);
+      for (Value tensor : readBy(kernel))
+        if (isa<BlockArgument>(tensor) && lastReaders[tensor] == kernel && !isReadInCalls(tensor))
+          b.callRuntime("rf_release_weight", {}, number(inputIndices.at(tensor)));
+    }
+  }
+
+  void emitCall() {
+    if (!constantOffsets.empty())
+      constants = callForBytes("rf_constants", b.index(constantBytes));
+    for (BlockArgument argument : program.getArguments())
+      if (!isTensor(argument))
+        fetchDim(tagOf(argument));
+    for (BlockArgument input : signature.getInputs())
+      if (!isWeight(input))
+        fetchInput(inputIndices.at(input), input);
+    for (Operation &op : program.front()) {
+      if (auto kernel = dyn_cast<KernelOp>(op); kernel && kernel.getAtLoad())
+        continue;
+      b.setLoc(op.getLoc());
+      fetchWeights(&op);
+      TypeSwitch<Operation *>(&op).Case<KernelOp, BucketizeOp, BindDimOp, AssertOp>(
+          [&](auto op) { emit(op); });
+    }
+  }
+
+  static SetVector<Value> readBy(Operation *op) {
+    SetVector<Value> values;
+    values.insert_range(op->getOperands());
+    getUsedValuesDefinedAbove(op->getRegions(), values);
+    return values;
+  }
+
+  bool isWeight(Value value) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    return argument && program.getArgAttr(argument.getArgNumber(), kWeightAttr);
+  }
+
+  /// Fetching them where they are needed keeps few values alive in the host function.
+  void fetchWeights(Operation *op) {
+    for (Value tensor : readBy(op))
+      if (isWeight(tensor))
+        fetchInput(inputIndices.at(tensor), tensor);
+      else if (constantOffsets.contains(tensor))
+        viewConstant(tensor);
+  }
+
+  void viewConstant(Value tensor) {
+    auto type = MemRefType::get({ShapedType::kDynamic}, storageType(elementTypeOf(tensor)));
+    Value memory = memref::ViewOp::create(b, type, constants, b.index(constantOffsets.at(tensor)),
+                                          b.index(staticVolume(dimsOf(tensor))));
+    storage.tensors[tensor] = Buffer::dense(b, memory, elementTypeOf(tensor), dimsOf(tensor),
+                                            storage.extents(b, dimsOf(tensor)));
+  }
+
+  void fetchStarts(DimAttr dim) {
+    Storage::DynamicDim &known = storage.dims[dim];
+    if (known.total)
+      return;
+    Value index = number(signature.indexOf(dim));
+    known.total = callForIndex("rf_dim_total", index);
+    known.starts = viewAs(callForBytes("rf_dim_starts", index), b.getI64Type(), dim.getPer(),
+                          storage.extents(b, dim.getPer()));
+  }
+
+  /// Sequences that are outermost follow each other without padding.
+  Buffer allocate(Value tensor, int64_t slot) {
+    DimsRef dims = dimsOf(tensor);
+    SmallVector<Value> widths = storage.extents(b, dims);
+    if (dims.size() < 2 || dims[1].getPer() != dims.take_front() || dims[0].isRagged() ||
+        storage.isMembers(dims[1]) || llvm::any_of(tensor.getUsers(), llvm::IsaPred<BindDimOp>))
+      return workspace(slot, elementTypeOf(tensor), dims, widths);
+    fetchStarts(dims[1]);
+    const Storage::DynamicDim &time = storage.dims.at(dims[1]);
+    widths[1] = time.total;
+    Buffer buffer =
+        workspace(slot, elementTypeOf(tensor), dims.drop_front(), ArrayRef(widths).drop_front());
+    buffer.rowStarts = std::make_shared<Buffer>(time.starts);
+    return buffer;
+  }
+
   Value number(size_t value) { return b.index(static_cast<int64_t>(value)); }
 
   Value callForIndex(StringRef name, ValueRange arguments) {
@@ -155,13 +268,20 @@ private:
     SmallVector<Value> returned = program.front().getTerminator()->getOperands();
     for (auto [result, slot] :
          llvm::zip_equal(kernel.getResults(), kernel.getSlotsAttr().asArrayRef())) {
-      SmallVector<Value> widths = storage.extents(b, dimsOf(result));
       size_t output = llvm::find(returned, result) - returned.begin();
-      storage.tensors[result] = output == returned.size()
-                                    ? workspace(slot, elementTypeOf(result), dimsOf(result), widths)
-                                    : viewAs(callForBytes("rf_output", number(output)),
-                                             elementTypeOf(result), dimsOf(result), widths);
+      if (output < returned.size())
+        storage.tensors[result] =
+            viewAs(callForBytes("rf_output", number(output)), elementTypeOf(result), dimsOf(result),
+                   storage.extents(b, dimsOf(result)));
+      else if (constantOffsets.contains(result))
+        viewConstant(result);
+      else
+        storage.tensors[result] = allocate(result, slot);
     }
+    for (auto matmul : kernel.getOps<MatmulOp>())
+      if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul);
+          layout && layout->isRagged())
+        fetchStarts(layout->rows.major);
     for (auto constant : kernel.getOps<ConstantOp>())
       if (!getSplat(constant))
         fetchConstant(constant);
@@ -244,6 +364,11 @@ private:
   CodeBuilder b;
   Storage storage;
   size_t assertions = 0;
+  DenseMap<Value, size_t> inputIndices;
+  /// The bytes that hold what kernels at load leave for the calls.
+  Value constants;
+  DenseMap<Value, int64_t> constantOffsets;
+  int64_t constantBytes = 0;
 };
 
 struct ConvertRFToLinalg final : impl::ConvertRFToLinalgBase<ConvertRFToLinalg> {
@@ -252,7 +377,7 @@ struct ConvertRFToLinalg final : impl::ConvertRFToLinalgBase<ConvertRFToLinalg> 
   void runOnOperation() override {
     auto programs = llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), isProgram);
     for (func::FuncOp program : programs)
-      if (failed(verifyPlanned(program)))
+      if (failed(verifyPlanned(program, forGPU)))
         return signalPassFailure();
     for (auto symbol : getOperation().getOps<SymbolOpInterface>())
       if (!programs.empty() && symbol.getName().starts_with("rf_") &&

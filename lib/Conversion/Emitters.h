@@ -8,6 +8,10 @@ namespace rf {
 /// `storage` has the kernel's operands and results. Those in `outputs` get zero padding.
 void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs);
 
+/// These two serve emitKernel, and leave the padding alone.
+void emitMatmuls(CodeBuilder &b, Storage &storage, KernelOp kernel);
+void emitAttention(CodeBuilder &b, Storage &storage, KernelOp kernel, AttentionOp op);
+
 /// `storage` has the op's operands, and the tables that it fills: those of its members, and its
 /// positions.
 void emitBucketize(CodeBuilder &b, const Storage &storage, BucketizeOp op);

@@ -1,6 +1,7 @@
 #include "GenericBuilder.h"
 
 #include "Scalars.h"
+#include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
 #include "rf/Kernels/Stage.h"
 
@@ -84,15 +85,33 @@ Value GenericBuilder::compute(Operation *op, Scope &scope) {
       });
 }
 
+/// Doing the arithmetic on positions lets a target see which accesses are contiguous.
+Value GenericBuilder::evaluateIndex(Value indices, Scope &scope) {
+  LinearIndex index(indices);
+  Value sum = b.index(index.constant);
+  for (auto [term, factor] : index.others)
+    sum =
+        b.add(sum, b.mul(toIndex(b, evaluate(term, scope), elementTypeOf(term)), b.index(factor)));
+  for (auto [dim, step] : index.steps)
+    sum = b.add(sum, b.mul(positionOf(dim, scope), b.index(step)));
+  return sum;
+}
+
 Value GenericBuilder::gather(GatherOp op, Scope &scope) {
   Scope inner{&scope, scope.block};
   Dims along = toDims(op.getAlong());
-  for (auto [dim, indices] : llvm::zip_equal(along, op.getIndices())) {
-    // Taking an iota's position as it is lets a target see that the access is contiguous.
-    Type type = elementTypeOf(indices);
-    bool isPosition = indices.getDefiningOp<IotaOp>() && type.getIntOrFloatBitWidth() >= 32;
-    inner.moved[dim] = isPosition ? positionOf(dimsOf(indices).front(), scope)
-                                  : toIndex(b, evaluate(indices, scope), type);
+  DimAttr merged = matchMerge(op);
+  bool isFlat = matchFlatMerge(op) != nullptr;
+  for (auto [axis, dim, indices] : llvm::enumerate(along, op.getIndices())) {
+    Value position = merged ? positionOf(merged, scope) : evaluateIndex(indices, scope);
+    if (isFlat) {
+      position = dim == withoutUnitDims(along).back() ? position : b.index(0);
+    } else if (merged) {
+      position = b.div(position, b.index(staticVolume(DimsRef(along).drop_front(axis + 1))));
+      if (axis > 0)
+        position = b.createOrFold<arith::RemUIOp>(position, storage.extent(b, dim));
+    }
+    inner.moved[dim] = position;
   }
   if (op.getBounds() == GatherBounds::InBounds)
     return evaluate(op.getSource(), inner);
@@ -181,8 +200,12 @@ Value GenericBuilder::reduceSerially(ReduceOp op) {
 
 void GenericBuilder::write(Value tensor, Value value) {
   if (auto found = storage.tensors.find(tensor); found != storage.tensors.end())
-    outputs.push_back({found->second, std::nullopt, toStorage(b, value, found->second.element)});
+    store(found->second, value);
   top->values[tensor] = value;
+}
+
+void GenericBuilder::store(const Buffer &buffer, Value value) {
+  outputs.push_back({buffer, std::nullopt, toStorage(b, value, buffer.element)});
 }
 
 void GenericBuilder::accumulate(const Buffer &buffer, ReduceMode mode, Value value) {

@@ -20,6 +20,11 @@ public:
   Value evaluate(Value tensor) { return evaluate(tensor, *top); }
   Value read(const Buffer &buffer) { return read(buffer, *top); }
 
+  Value evaluateIndex(Value indices) { return evaluateIndex(indices, *top); }
+  Value positionOf(DimAttr dim) { return positionOf(dim, *top); }
+  /// Builds in the body, after all that has been evaluated.
+  CodeBuilder &builder() { return b; }
+
   /// Asks for the element that lies `distance` after the current one to be cached.
   void prefetch(const Buffer &buffer, Value distance);
 
@@ -28,6 +33,7 @@ public:
 
   /// Makes an element that of `tensor` for later calls, and stores it if the tensor has memory.
   void write(Value tensor, Value value);
+  void store(const Buffer &buffer, Value value);
   void accumulate(const Buffer &buffer, ReduceMode mode, Value value);
 
   /// Creates the op at the insertion point of the outer builder.
@@ -55,6 +61,7 @@ private:
   Value compute(Operation *op, Scope &scope);
   Value read(const Buffer &buffer, Scope &scope);
   Value positionOf(DimAttr dim, Scope &scope);
+  Value evaluateIndex(Value indices, Scope &scope);
   Value gather(GatherOp op, Scope &scope);
   Value gatherChecked(GatherOp op, DimsRef unchecked, Scope &scope);
   /// Runs `block` where `condition` holds, and gives `values` there and `defaults` elsewhere.

@@ -17,16 +17,8 @@ constexpr int64_t kMaxStackElements = 256;
 
 class KernelEmitter {
 public:
-  KernelEmitter(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs,
-                const Schedule &schedule)
-      : b(b), storage(storage), schedule(schedule) {
-    for (auto [result, kept] :
-         llvm::zip_equal(kernel.getResults(), kernel.getBody()->getTerminator()->getOperands())) {
-      storage.tensors[kept] = Buffer(storage.tensors.at(result));
-      if (llvm::is_contained(outputs, result))
-        padded.push_back(kept);
-    }
-  }
+  KernelEmitter(CodeBuilder &b, Storage &storage, ArrayRef<Value> padded, const Schedule &schedule)
+      : b(b), storage(storage), schedule(schedule), padded(padded) {}
 
   void emit() {
     chooseTileSizes();
@@ -231,10 +223,9 @@ private:
   Value taskStride(const Buffer &buffer) {
     Value distance;
     for (DimAttr dim : schedule.grid)
-      if (dim.getSize() != schedule.tiles.at(dim)) {
+      if (dim.getSize() != schedule.tiles.at(dim) && buffer.strideAlong(dim)) {
         Value tile = tileSizes.at(dim);
-        Value next =
-            b.mul(tile, buffer.strides[llvm::find(buffer.dims, dim) - buffer.dims.begin()]);
+        Value next = b.mul(tile, buffer.strideAlong(dim));
         distance =
             distance ? b.select(b.isBelow(tile, storage.extent(b, dim)), next, distance) : next;
       }
@@ -295,16 +286,47 @@ private:
   Storage &storage;
   const Schedule &schedule;
   /// The stored values whose padding must be zero.
-  SmallVector<Value> padded;
+  ArrayRef<Value> padded;
   DenseMap<DimAttr, Value> tileSizes;
   DenseMap<Value, Value> chunkStrides;
 };
+/// The tasks of a product never come to the padding, so a loop of its own clears that.
+void clearPadding(CodeBuilder &b, const Storage &storage, Value tensor) {
+  Dims ragged = raggedIn(dimsOf(tensor));
+  if (ragged.empty())
+    return;
+  Dims grid(parentsFirst(ragged).front().getPer());
+  Value work = b.count(storage.extents(b, subtract(dimsOf(tensor), grid)));
+  b.parallel(storage.extents(b, grid), work, [&](ValueRange task) {
+    Box box = storage.wholeBox(b, dimsOf(tensor));
+    for (auto [dim, position] : llvm::zip_equal(grid, task))
+      box[dim] = {position, {}};
+    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(storageType(elementTypeOf(tensor))));
+    storage.splitAtLengths(
+        b, box, ragged, [](const Box &) {},
+        [&](const Box &padding) { storage.tensors.at(tensor).fill(b, padding, zero); });
+  });
+}
+
 } // namespace
 
 void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Value> outputs) {
-  auto emit = [&](const Schedule &schedule) {
-    KernelEmitter(b, storage, kernel, outputs, schedule).emit();
-  };
+  SmallVector<Value> padded;
+  for (auto [result, kept] :
+       llvm::zip_equal(kernel.getResults(), kernel.getBody()->getTerminator()->getOperands())) {
+    storage.tensors[kept] = Buffer(storage.tensors.at(result));
+    if (llvm::is_contained(outputs, result))
+      padded.push_back(kept);
+  }
+  if (llvm::any_of(llvm::make_pointer_range(*kernel.getBody()), isProduct)) {
+    for (Value tensor : padded)
+      clearPadding(b, storage, tensor);
+    auto attentions = kernel.getOps<AttentionOp>();
+    return attentions.empty() ? emitMatmuls(b, storage, kernel)
+                              : emitAttention(b, storage, kernel, *attentions.begin());
+  }
+
+  auto emit = [&](const Schedule &schedule) { KernelEmitter(b, storage, padded, schedule).emit(); };
   // Where the best schedule rests on a guess about sizes, a second one runs if that is wrong.
   constexpr int64_t kFewestLanes = 4, kLargestSerialBucket = 64;
   Schedule best(kernel, storage, /*mayGuess=*/true);

@@ -1,7 +1,12 @@
 #include "Legality.h"
 
+#include "rf/Analysis/Products.h"
+#include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
+#include "rf/IR/Signature.h"
 #include "rf/Kernels/Stage.h"
+
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace rf {
 
@@ -20,6 +25,58 @@ static bool isCore(Operation &op) {
   return !gather || !llvm::is_contained({GatherBounds::Checked, GatherBounds::Unmasked}, gather.getBounds());
 }
 
+static LogicalResult verifyProducts(KernelOp kernel) {
+  auto products = llvm::filter_to_vector(llvm::make_pointer_range(*kernel.getBody()), isProduct);
+  if (products.empty())
+    return success();
+  Operation *last = products.back();
+  DenseMap<Operation *, AttentionOp> scoreProducts = findScoreProducts(*kernel.getBody());
+  auto fits = [&](Operation *op) {
+    if (auto attention = dyn_cast<AttentionOp>(last))
+      return op == last ? AttentionLayout::of(attention).has_value()
+                        : scoreProducts.lookup(op) == attention;
+    return isa<MatmulOp>(op) && areSiblings(cast<MatmulOp>(last), cast<MatmulOp>(op));
+  };
+  for (Operation &op : *kernel.getBody()) {
+    if (!isStored(&op))
+      continue;
+    bool isKeep = isa<KeepOp>(op);
+    auto isInPlace = [&](const Read &read) {
+      Operation *source = Value(read.tensor).getDefiningOp();
+      return !source || source->getBlock() != kernel.getBody() ||
+             (isKeep ? read.gathered.empty() : scoreProducts.contains(source));
+    };
+    if (!(isKeep ? isSameSet(dimsOf(op.getResult(0)), dimsOf(last->getResult(0))) : fits(&op)) ||
+        !llvm::all_of(Stage(&op).reads, isInPlace))
+      return op.emitOpError(
+          "does not fit the tiles of its kernel; run --rf-to-core and --rf-form-kernels");
+  }
+  for (auto bucketize : kernel->getBlock()->getOps<BucketizeOp>())
+    for (Operation *op : products)
+      if (DimAttr members = tagOf(bucketize.getMembers());
+          llvm::is_contained(withAncestors(uniteDims(op->getOperands())), members))
+        return op->emitOpError() << "cannot run over " << describe(members)
+                                 << ", which rf.bucketize binds";
+  return success();
+}
+
+static LogicalResult verifyAtLoad(KernelOp kernel) {
+  SetVector<Value> read;
+  getUsedValuesDefinedAbove(kernel.getRegion(), read);
+  for (Value value : read) {
+    auto source = value.getDefiningOp<KernelOp>();
+    auto argument = dyn_cast<BlockArgument>(value);
+    if (!(source && source.getAtLoad()) && !(argument && isConstantWeight(argument)))
+      return kernel.emitOpError("runs at load, but reads more than weights");
+  }
+  if (llvm::any_of(kernel.getResults(), [](Value result) {
+        return llvm::any_of(result.getUsers(),
+                            [](Operation *user) { return !isa<KernelOp>(user->getParentOp()); });
+      }))
+    return kernel.emitOpError("runs at load, so only kernels may read its results");
+  return success();
+}
+
 static LogicalResult verifyKernel(KernelOp kernel) {
   Dims parallel = toDims(kernel.getParallel());
   if (kernel.getNumResults() == 0)
@@ -34,7 +91,8 @@ static LogicalResult verifyKernel(KernelOp kernel) {
           return op.emitOpError() << "gathers along " << describe(crossed[0])
                                   << " from what other tasks of its kernel store";
   }
-  return success();
+  return success(succeeded(verifyProducts(kernel)) &&
+                 (!kernel.getAtLoad() || succeeded(verifyAtLoad(kernel))));
 }
 
 static LogicalResult verifyResults(func::FuncOp function) {
@@ -51,7 +109,7 @@ static LogicalResult verifyResults(func::FuncOp function) {
   return success();
 }
 
-LogicalResult verifyPlanned(func::FuncOp function) {
+LogicalResult verifyPlanned(func::FuncOp function, bool isForGPU) {
   if (failed(verifyProgram(function)))
     return failure();
   for (Operation &op : function.front().without_terminator()) {
@@ -65,6 +123,8 @@ LogicalResult verifyPlanned(func::FuncOp function) {
           llvm::any_of(lengths.getUsers(), llvm::IsaPred<func::ReturnOp>))
         return op.emitOpError(
             "needs i64 lengths that a kernel stores for it in the order of `per`");
+    if (auto kernel = dyn_cast<KernelOp>(op); kernel && kernel.getAtLoad() && isForGPU)
+      return op.emitOpError("cannot run at load on a GPU; use --rf-form-kernels=at-load=false");
     if (auto kernel = dyn_cast<KernelOp>(op); kernel && failed(verifyKernel(kernel)))
       return failure();
     if (isa<KernelOp, BucketizeOp>(op) && !op.hasAttr("slots"))

@@ -6,6 +6,6 @@
 namespace rf {
 
 /// Checks that a program is as `--rf-form-kernels` and `--rf-plan-memory` leave it.
-LogicalResult verifyPlanned(func::FuncOp function);
+LogicalResult verifyPlanned(func::FuncOp function, bool isForGPU);
 
 } // namespace rf

@@ -29,26 +29,12 @@ constexpr int64_t kEnoughTasks = 16, kEnoughBlocks = 1024;
 /// The piece of a row that a warp reads at once.
 constexpr int64_t kWarpPiece = 128;
 
-/// The dim along which consecutive positions are neighbors in memory, or null.
+/// The longest dim along which consecutive positions are neighbors in memory, or null.
 DimAttr contiguousDim(const Read &access) {
-  DimAttr found;
-  for (auto [dim, axis] : llvm::reverse(llvm::zip_equal(dimsOf(access.tensor), access.axes))) {
-    if (found && llvm::is_contained(axis.varies, found))
-      return {};
-    if (!found && dim.getSize() != 1) {
-      if (!axis.isDirect)
-        return {};
-      found = axis.varies.front();
-    }
-  }
-  return found;
-}
-
-Dims varyingDims(const Read &access) {
-  Dims dims;
-  for (const AxisIndex &axis : access.axes)
-    dims = unite(dims, axis.varies);
-  return dims;
+  Dims dims = access.contiguousDims();
+  return dims.empty() ? DimAttr() : *llvm::max_element(dims, [](DimAttr a, DimAttr b) {
+    return a.getSize().value_or(kTypicalLength) < b.getSize().value_or(kTypicalLength);
+  });
 }
 
 class Scheduler {
@@ -73,7 +59,7 @@ public:
     });
     findLargestAccesses();
     if (!largest.empty())
-      order = unite(subtract(order, varyingDims(largest.front())), varyingDims(largest.front()));
+      order = unite(subtract(order, largest.front().varyingDims()), largest.front().varyingDims());
     schedule.grid = intersect(order, toDims(kernel.getParallel()));
 
     if (mayGuess)
@@ -106,7 +92,17 @@ private:
 
   DimAttr findInnermostBatch() const {
     DimAttr dim = largest.empty() ? DimAttr() : contiguousDim(largest.front());
-    return dim && !dim.isRagged() && boundsAnother(dim, order) && !hasBuckets() ? dim : DimAttr();
+    auto isPacked = [&](Value tensor) {
+      return storage.tensors.lookup(tensor).rowStarts != nullptr;
+    };
+    bool hasPacked =
+        llvm::any_of(KernelOp(kernel).getResults(), isPacked) ||
+        llvm::any_of(schedule.stages, [&](const Stage &stage) {
+          return llvm::any_of(llvm::map_range(stage.reads, std::mem_fn(&Read::tensor)), isPacked);
+        });
+    return dim && !dim.isRagged() && boundsAnother(dim, order) && !hasBuckets() && !hasPacked
+               ? dim
+               : DimAttr();
   }
 
   /// Whether the loops over `space` take one position of `dim` at a time, to look up lengths.
@@ -139,7 +135,7 @@ private:
   /// What a stage writes, followed by what it reads.
   static SmallVector<Read, 0> accessesOf(const Stage &stage) {
     auto axes = llvm::map_to_vector<4>(dimsOf(stage.result()),
-                                       [](DimAttr dim) { return AxisIndex{{dim}}; });
+                                       [](DimAttr dim) { return AxisIndex::along(dim); });
     SmallVector<Read, 0> accesses{{stage.result(), axes, {}}};
     accesses.append(stage.reads);
     return accesses;
@@ -149,7 +145,7 @@ private:
     double most = 0;
     for (const Stage &stage : schedule.stages)
       for (const Read &access : accessesOf(stage)) {
-        double size = isLocal(access.tensor) ? -1 : volume(varyingDims(access));
+        double size = isLocal(access.tensor) ? -1 : volume(access.varyingDims());
         if (size > most)
           largest.clear();
         if (size >= most)
@@ -162,17 +158,17 @@ private:
   double accessCost(const Stage &stage, DimAttr dim) {
     double cost = 0;
     for (const Read &access : accessesOf(stage)) {
-      bool isContiguous = contiguousDim(access) == dim;
+      bool isContiguous = llvm::is_contained(access.contiguousDims(), dim);
       if (isLocal(access.tensor)) {
         Dims axes = intersect(schedule.localOrder, dimsOf(access.tensor));
         llvm::erase_if(axes, [&](DimAttr axis) { return estimate(axis) == 1; });
         isContiguous = axes.empty() || axes.back() == dim;
       }
       bool isIndirect = llvm::any_of(access.axes, [&](const AxisIndex &axis) {
-        return !axis.isDirect && llvm::is_contained(axis.varies, dim);
+        return llvm::is_contained(axis.indirect, dim);
       });
       bool isWrite = access.tensor == stage.result();
-      if (llvm::is_contained(varyingDims(access), dim))
+      if (llvm::is_contained(access.varyingDims(), dim))
         cost +=
             isContiguous ? 1 : ((isIndirect && !storage.isOnGPU) || isWrite ? 2.0 : 1.0) * kLanes;
     }

@@ -27,10 +27,16 @@ Buffer Buffer::dense(CodeBuilder &b, Value memory, Type element, DimsRef dims, V
   return buffer;
 }
 
+Value Buffer::strideAlong(DimAttr dim) const {
+  const auto *axis = llvm::find(dims, dim);
+  return axis == dims.end() ? Value() : strides[axis - dims.begin()];
+}
+
 Value Buffer::address(CodeBuilder &b, PositionOf position) const {
   Value sum = offset;
   if (rowStarts)
-    sum = b.add(sum, toIndex(b, rowStarts->load(b, position), rowStarts->element));
+    sum =
+        b.add(sum, b.mul(toIndex(b, rowStarts->load(b, position), rowStarts->element), strides[0]));
   for (auto [dim, stride] : llvm::zip_equal(dims, strides))
     sum = b.add(sum, b.mul(position(dim), stride));
   return sum;
@@ -47,10 +53,9 @@ void Buffer::store(CodeBuilder &b, Value stored, PositionOf position) const {
 Value Buffer::view(CodeBuilder &b, const Box &box, DimsRef axes) const {
   SmallVector<OpFoldResult> sizes, steps;
   for (DimAttr dim : axes) {
-    const auto *axis = llvm::find(dims, dim);
+    Value stride = strideAlong(dim);
     sizes.push_back(getAsOpFoldResult(box.at(dim).size));
-    steps.push_back(
-        getAsOpFoldResult(axis == dims.end() ? b.index(0) : strides[axis - dims.begin()]));
+    steps.push_back(getAsOpFoldResult(stride ? stride : b.index(0)));
   }
   return memref::ReinterpretCastOp::create(b, memory, OpFoldResult(address(b, cornerOf(box))),
                                            sizes, steps);

@@ -30,6 +30,8 @@ struct Buffer {
   /// Row-major, with the given width along each dim.
   static Buffer dense(CodeBuilder &b, Value memory, Type element, DimsRef dims, ValueRange widths);
 
+  /// Null if the buffer lacks `dim`.
+  Value strideAlong(DimAttr dim) const;
   Value address(CodeBuilder &b, PositionOf position) const;
   Value load(CodeBuilder &b, PositionOf position) const;
   void store(CodeBuilder &b, Value stored, PositionOf position) const;
@@ -43,9 +45,10 @@ struct Buffer {
   Value offset;
   /// The dims with a stride.
   Dims dims;
-  SmallVector<Value> strides;
-  /// For a tensor over the members of buckets: where each bucket starts.
-  std::shared_ptr<const Buffer> rowStarts;
+  SmallVector<Value> strides{};
+  /// For a packed tensor, and one over the members of buckets: the position along `dims[0]` at
+  /// which each sequence or bucket starts.
+  std::shared_ptr<const Buffer> rowStarts{};
 };
 
 /// What the generated code knows at some point of the host function.
@@ -55,9 +58,12 @@ public:
     Value extent;
     /// Set for a ragged dim.
     Buffer lengths;
-    /// Set for the members of buckets: where each bucket starts, and their average size.
+    /// Where each bucket or packed sequence starts. Sequences have one more entry for their end.
     Buffer starts;
+    /// Set for the members of buckets: their average number.
     Value average;
+    /// Set for packed sequences: the sum of their lengths.
+    Value total;
   };
 
   Value extent(CodeBuilder &b, DimAttr dim) const;

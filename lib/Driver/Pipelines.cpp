@@ -57,8 +57,13 @@ void buildToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
   // A GPU computes an exponential faster than it stores a row and loads it again.
   constexpr unsigned kCostToShareOnGPU = 64;
   buildToCorePipeline(passes);
-  passes.addNestedPass<func::FuncOp>(isForGPU ? createFormKernels({kCostToShareOnGPU})
-                                              : createFormKernels());
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  // cuBLASLt takes weights as they are, and is faster the wider they are.
+  functions.addPass(createFoldViews({/*intoWeights=*/!isForGPU}));
+  functions.addPass(createCSEPass());
+  functions.addPass(createArrangeProducts({/*packWeights=*/!isForGPU}));
+  functions.addPass(isForGPU ? createFormKernels({kCostToShareOnGPU, /*atLoad=*/false})
+                             : createFormKernels());
   buildKernelsToLinalgPipeline(passes, isForGPU);
 }
 
@@ -69,6 +74,7 @@ void buildLinalgToCUDAPipeline(OpPassManager &passes) {
 }
 
 void buildLinalgToCPUPipeline(OpPassManager &passes, const Processor &processor, StringRef name) {
+  passes.addPass(createCPUTileProducts({processor.getVectorBits()}));
   passes.addNestedPass<func::FuncOp>(createCPUVectorize({processor.getVectorBits()}));
   passes.addPass(createCPUExpandMath({processor.getLibmvecBits()}));
   passes.addNestedPass<func::FuncOp>(createCSEPass());

@@ -168,10 +168,12 @@ std::string ProgramSignature::toJSON() {
     messages.push_back(std::move(parts));
   }
 
+  bool loads = llvm::any_of(function.getOps<KernelOp>(), std::mem_fn(&KernelOp::getAtLoad));
   std::string json;
   llvm::raw_string_ostream(json) << llvm::json::Value(Object{{"dims", std::move(dimList)},
                                                              {"inputs", std::move(inputList)},
                                                              {"outputs", std::move(outputList)},
+                                                             {"loads", loads},
                                                              {"messages", std::move(messages)}});
   return json;
 }

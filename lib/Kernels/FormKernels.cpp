@@ -1,5 +1,6 @@
 #include "KernelGraph.h"
 #include "StoredValues.h"
+#include "rf/Analysis/Products.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
 
@@ -29,6 +30,19 @@ void splitAtParents(ReduceOp op) {
   op.setOverAttr(toArrayAttr(op.getContext(), parents));
 }
 
+void expandToSum(MatmulOp op) {
+  OpBuilder b(op);
+  Value wider = *llvm::max_element(
+      op.getOperands(), [](Value x, Value y) { return dimsOf(x).size() < dimsOf(y).size(); });
+  auto type = TensorType::get(unite(dimsOf(wider), uniteDims(op.getOperands())), elementTypeOf(op));
+  Value terms =
+      CombineOp::create(b, op.getLoc(), type, ElementwiseKind::Mul, op.getLhs(), op.getRhs());
+  op.replaceAllUsesWith(
+      ReduceOp::create(b, op.getLoc(), op.getType(), ReduceMode::Sum, terms, op.getOver())
+          .getResult());
+  op.erase();
+}
+
 /// Moves the stored ops of `unit` into `body`, each after copies of the inlined ops that it needs.
 void fillBody(const Unit &unit, Block &body) {
   OpBuilder b(unit.ops.front()->getContext());
@@ -42,7 +56,8 @@ void fillBody(const Unit &unit, Block &body) {
     return copies.lookupOrDefault(value);
   };
   for (Operation *op : unit.ops) {
-    op->setOperand(0, copy(op->getOperand(0)));
+    for (OpOperand &operand : op->getOpOperands())
+      operand.set(copy(operand.get()));
     op->moveBefore(&body, body.end());
   }
 }
@@ -64,7 +79,8 @@ void buildKernel(OpBuilder &b, const Unit &unit, std::unique_ptr<Block> body) {
   Location loc = unit.ops.back()->getLoc();
   YieldOp::create(inner, loc, kept);
   auto kernel = KernelOp::create(b, loc, ValueRange(kept).getTypes(),
-                                 toArrayAttr(b.getContext(), unit.parallel), DenseI64ArrayAttr());
+                                 toArrayAttr(b.getContext(), unit.parallel), DenseI64ArrayAttr(),
+                                 unit.isAtLoad);
   for (auto [value, result] : llvm::zip_equal(shared, kernel.getResults()))
     value.replaceUsesWithIf(result, isOutside);
   kernel.getRegion().push_back(body.release());
@@ -76,7 +92,8 @@ struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
   void runOnProgram(func::FuncOp function) override {
     Block &block = function.front();
     for (Operation &op : block.without_terminator())
-      if (!isInlined(&op) && !isa<ReduceOp, StaticDimOp, BindDimOp, BucketizeOp, AssertOp>(op)) {
+      if (!isInlined(&op) && !isProduct(&op) &&
+          !isa<ReduceOp, StaticDimOp, BindDimOp, BucketizeOp, AssertOp>(op)) {
         op.emitOpError(isa<KernelOp>(op)
                            ? "is formed already; go on with --rf-plan-memory, or with rf-translate"
                            : "is not a core op; run --rf-to-core first");
@@ -84,12 +101,16 @@ struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
       }
     IRRewriter rewriter(function);
     (void)runRegionDCE(rewriter, function.getBody());
+    DenseMap<Operation *, AttentionOp> scoreProducts = findScoreProducts(block);
+    for (auto matmul : llvm::make_early_inc_range(block.getOps<MatmulOp>()))
+      if (!scoreProducts.contains(matmul) && !MatmulLayout::of(matmul))
+        expandToSum(matmul);
     for (auto reduce : block.getOps<ReduceOp>())
       splitAtParents(reduce);
-    insertKeeps(function, costToShare);
+    insertKeeps(function, costToShare, atLoad);
 
     // Only when all kernels have their copies do the uses tell which values leave a kernel.
-    std::vector<Unit> units = groupIntoUnits(block);
+    std::vector<Unit> units = groupIntoUnits(block, atLoad);
     std::vector<std::unique_ptr<Block>> bodies(units.size());
     for (auto [unit, body] : llvm::zip_equal(units, bodies))
       if (unit.isKernel())

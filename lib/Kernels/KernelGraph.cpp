@@ -6,6 +6,11 @@
 //===----------------------------------------------------------------------===//
 #include "KernelGraph.h"
 
+#include "rf/Analysis/Products.h"
+#include "rf/Analysis/Views.h"
+#include "rf/IR/Signature.h"
+#include "rf/Kernels/Stage.h"
+
 #include <queue>
 
 namespace rf {
@@ -18,6 +23,8 @@ constexpr size_t kSiblingWindow = 8;
 
 class KernelGraph {
 public:
+  explicit KernelGraph(bool hasLoadTime) : hasLoadTime(hasLoadTime) {}
+
   void addHostOp(Operation *op) {
     Unit unit{{op}, {}, {}};
     for (Value operand : op->getOperands())
@@ -28,17 +35,20 @@ public:
     lastHostOp = append(std::move(unit));
   }
 
-  void addStage(const Stage &stage) {
-    Unit alone{{stage.op}, Dims(dimsOf(stage.result())), {}};
-    for (const Read &read : stage.reads)
-      addProducer(alone, read.tensor);
-    for (Value dim : stage.dimValues)
-      addProducer(alone, dim);
+  /// The stages of `products`, which give the scores of an attention, go with it.
+  void addStage(const Stage &stage, ArrayRef<Operation *> products) {
+    Unit alone{{}, Dims(dimsOf(stage.result())), {}, hasLoadTime};
+    for (Operation *product : products) {
+      addOp(alone, Stage(product));
+      alone.parallel = intersect(alone.parallel, dimsOf(product->getResult(0)));
+    }
+    addOp(alone, stage);
 
     SmallVector<unsigned> candidates(alone.needs.getArrayRef());
     llvm::sort(candidates, std::greater());
     for (size_t back = 1; back <= std::min(units.size(), kSiblingWindow); ++back)
-      if (hasLoopLike(units[units.size() - back], stage))
+      if (const Unit &recent = units[units.size() - back];
+          isProduct(stage.op) ? hasRowsOf(recent, stage.op) : hasLoopLike(recent, stage))
         candidates.push_back(units.size() - back);
     if (llvm::none_of(candidates, [&](unsigned kernel) { return join(kernel, stage, alone); }))
       append(std::move(alone));
@@ -70,7 +80,8 @@ public:
 
 private:
   unsigned append(Unit unit) {
-    unitOf[unit.ops.front()] = units.size();
+    for (Operation *op : unit.ops)
+      unitOf[op] = units.size();
     units.push_back(std::move(unit));
     isNeeded.push_back(false);
     markNeeded(units.back());
@@ -87,8 +98,35 @@ private:
       unit.needs.insert(found->second);
   }
 
+  bool isKnownAtLoad(Value tensor, const Unit &reader) const {
+    if (auto argument = dyn_cast<BlockArgument>(tensor))
+      return isConstantWeight(argument);
+    auto found = unitOf.find(tensor.getDefiningOp());
+    return found == unitOf.end() ? llvm::is_contained(reader.ops, tensor.getDefiningOp())
+                                 : units[found->second].isAtLoad;
+  }
+
+  void addOp(Unit &unit, const Stage &stage) {
+    unit.ops.push_back(stage.op);
+    unit.isAtLoad &= stage.dimValues.empty() && !isReadByHost(stage.result());
+    for (const Read &read : stage.reads) {
+      addProducer(unit, read.tensor);
+      unit.isAtLoad &= isKnownAtLoad(read.tensor, unit);
+    }
+    for (Value dim : stage.dimValues)
+      addProducer(unit, dim);
+  }
+
+  /// Whether `op` is a matmul that can share the tiles of those in `unit`.
+  static bool hasRowsOf(const Unit &unit, Operation *op) {
+    auto first = dyn_cast<MatmulOp>(unit.ops.front()), next = dyn_cast<MatmulOp>(op);
+    return first && next && llvm::none_of(unit.ops, llvm::IsaPred<AttentionOp>) &&
+           areSiblings(first, next);
+  }
+
   static bool hasLoopLike(const Unit &unit, const Stage &stage) {
-    return unit.isKernel() && llvm::any_of(unit.ops, [&](Operation *op) {
+    return unit.isKernel() && !isProduct(unit.ops.front()) &&
+           llvm::any_of(unit.ops, [&](Operation *op) {
              return dimsOf(op->getOperand(0)) == stage.space() &&
                     dimsOf(op->getResult(0)) == dimsOf(stage.result());
            });
@@ -105,32 +143,49 @@ private:
     return before.contains(kernel);
   }
 
+  /// The parallel dims of `kernel` with `stage` in it, if it can be.
+  static std::optional<Dims> fit(const Unit &kernel, const Stage &stage, DimsRef own) {
+    bool readsKernel = false;
+    for (const Read &read : stage.reads)
+      if (llvm::is_contained(kernel.ops, read.tensor.getDefiningOp())) {
+        // A task cannot read what another one stores.
+        readsKernel = true;
+        bool isInPlace = isProduct(kernel.ops.front()) || read.isMerged
+                             ? read.gathered.empty()
+                             : intersect(read.gathered, kernel.parallel).empty();
+        if (!isInPlace)
+          return std::nullopt;
+      }
+    auto fits = [](bool condition, DimsRef parallel) {
+      return condition ? std::optional(Dims(parallel)) : std::nullopt;
+    };
+    if (isProduct(stage.op))
+      return fits(!readsKernel && hasRowsOf(kernel, stage.op), kernel.parallel);
+    if (isProduct(kernel.ops.front()))
+      return fits(isa<KeepOp>(stage.op) && readsKernel &&
+                      isSameSet(own, dimsOf(kernel.ops.back()->getResult(0))),
+                  kernel.parallel);
+    if (isa<KeepOp>(stage.op)) {
+      auto covers = [&](Operation *op) { return isSubset(own, dimsOf(op->getOperand(0))); };
+      return fits(isSubset(kernel.parallel, own) && llvm::any_of(kernel.ops, covers),
+                  kernel.parallel);
+    }
+    bool hasReduction = llvm::any_of(kernel.ops, llvm::IsaPred<ReduceOp>);
+    return fits(isSameSet(hasReduction ? own : stage.space(), kernel.parallel), own);
+  }
+
   bool join(unsigned index, const Stage &stage, const Unit &alone) {
     Unit &kernel = units[index];
-    if (!kernel.isKernel() || kernel.ops.size() == kMaxStages)
+    if (!kernel.isKernel() || kernel.ops.size() >= kMaxStages || kernel.isAtLoad != alone.isAtLoad)
       return false;
-    // A task cannot read what another one stores.
-    Dims parallel = alone.parallel;
-    for (const Read &read : stage.reads)
-      if (llvm::is_contained(kernel.ops, read.tensor.getDefiningOp()) &&
-          !intersect(read.gathered, kernel.parallel).empty())
-        return false;
-
-    if (isa<KeepOp>(stage.op)) {
-      auto covers = [&](Operation *op) { return isSubset(parallel, dimsOf(op->getOperand(0))); };
-      if (!isSubset(kernel.parallel, parallel) || llvm::none_of(kernel.ops, covers))
-        return false;
-      parallel = kernel.parallel;
-    } else if (llvm::any_of(kernel.ops, llvm::IsaPred<ReduceOp>)
-                   ? !isSameSet(parallel, kernel.parallel)
-                   : !isSameSet(stage.space(), kernel.parallel)) {
+    // A weight is dropped as soon as its kernel has run, and equal kernels compile once.
+    if (kernel.isAtLoad && !alone.needs.contains(index))
       return false;
-    }
-    if (leadsTo(index, alone.needs.getArrayRef()))
+    std::optional<Dims> parallel = fit(kernel, stage, alone.parallel);
+    if (!parallel || leadsTo(index, alone.needs.getArrayRef()))
       return false;
-
     kernel.ops.push_back(stage.op);
-    kernel.parallel = parallel;
+    kernel.parallel = *parallel;
     kernel.needs.insert_range(alone.needs);
     kernel.needs.remove(index);
     markNeeded(kernel);
@@ -138,6 +193,7 @@ private:
     return true;
   }
 
+  bool hasLoadTime;
   std::vector<Unit> units;
   std::vector<bool> isNeeded;
   DenseMap<Operation *, unsigned> unitOf;
@@ -145,11 +201,15 @@ private:
 };
 } // namespace
 
-std::vector<Unit> groupIntoUnits(Block &block) {
-  KernelGraph graph;
+std::vector<Unit> groupIntoUnits(Block &block, bool hasLoadTime) {
+  KernelGraph graph(hasLoadTime);
+  DenseMap<Operation *, AttentionOp> readers = findScoreProducts(block);
+  DenseMap<Operation *, SmallVector<Operation *>> products;
   for (Operation &op : block.without_terminator())
-    if (isStored(&op))
-      graph.addStage(Stage(&op));
+    if (AttentionOp attention = readers.lookup(&op))
+      products[attention].push_back(&op);
+    else if (isStored(&op))
+      graph.addStage(Stage(&op), products.lookup(&op));
     else if (!isInlined(&op))
       graph.addHostOp(&op);
   return graph.takeSorted();

@@ -15,10 +15,12 @@ struct Unit {
   /// The indices of the units that must run earlier.
   llvm::SmallSetVector<unsigned, 4> needs;
 
+  bool isAtLoad = false;
+
   bool isKernel() const { return isStored(ops.front()); }
 };
 
 /// All ops of `block` but the inlined ones, in an order in which they can run.
-std::vector<Unit> groupIntoUnits(Block &block);
+std::vector<Unit> groupIntoUnits(Block &block, bool hasLoadTime);
 
 } // namespace rf

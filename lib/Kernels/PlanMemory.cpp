@@ -1,5 +1,6 @@
 #include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
+#include "rf/Kernels/Stage.h"
 
 namespace rf {
 #define GEN_PASS_DEF_PLANMEMORY
@@ -66,9 +67,11 @@ struct PlanMemory final : ProgramPass<impl::PlanMemoryBase<PlanMemory>> {
       if (isa<KernelOp, BucketizeOp>(op)) {
         SmallVector<int64_t> taken;
         for (Value result : op.getResults()) {
-          bool isReturned = lastUses[result] == block.getTerminator() && isa<KernelOp>(op);
-          taken.push_back(isReturned ? -1 : slots.take(result));
-          if (!isReturned && reuse)
+          auto kernel = dyn_cast<KernelOp>(op);
+          bool outlivesCall = kernel && (lastUses[result] == block.getTerminator() ||
+                                         (kernel.getAtLoad() && isReadInCalls(result)));
+          taken.push_back(outlivesCall ? -1 : slots.take(result));
+          if (!outlivesCall && reuse)
             releases[lastUses[result]].push_back(taken.back());
         }
         op.setAttr("slots", DenseI64ArrayAttr::get(&getContext(), taken));

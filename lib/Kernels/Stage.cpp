@@ -1,5 +1,6 @@
 #include "rf/Kernels/Stage.h"
 
+#include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
 
 namespace rf {
@@ -8,6 +9,35 @@ unsigned costOf(Operation *op) {
   if (auto elementwise = dyn_cast<ElementwiseOp>(op))
     return getKindInfo(elementwise.getKind()).cost;
   return isa<GatherOp>(op) ? 2 : 0;
+}
+
+bool isReadByHost(Value tensor) {
+  return llvm::any_of(tensor.getUsers(),
+                      [](Operation *user) { return !isInlined(user) && !isStored(user); });
+}
+
+bool isReadInCalls(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [](Operation *user) {
+    auto kernel = dyn_cast<KernelOp>(user->getParentOp());
+    return !kernel || !kernel.getAtLoad();
+  });
+}
+
+Dims Read::varyingDims() const {
+  Dims dims;
+  for (const AxisIndex &axis : axes)
+    dims = unite(dims, axis.varies);
+  return dims;
+}
+
+Dims Read::contiguousDims() const {
+  std::optional<Dims> found;
+  for (auto [dim, axis] : llvm::reverse(llvm::zip_equal(dimsOf(tensor), axes)))
+    if (found)
+      found = subtract(*found, axis.varies);
+    else if (dim.getSize() != 1)
+      found = withoutUnitDims(subtract(axis.unit, axis.indirect));
+  return found.value_or(Dims());
 }
 
 namespace {
@@ -26,12 +56,15 @@ public:
       auto axes = llvm::map_to_vector<4>(dimsOf(value), [&](DimAttr dim) { return indexOf(dim); });
       Dims gathered = llvm::filter_to_vector<6>(dimsOf(value),
                                                 [&](DimAttr dim) { return moved.contains(dim); });
-      return stage.reads.push_back({value, std::move(axes), gathered});
+      return stage.reads.push_back({value, std::move(axes), gathered, isMerged});
     }
     stage.cost += costOf(op);
     auto gather = dyn_cast<GatherOp>(op);
+    unsigned before = stage.cost;
     for (Value operand : gather ? gather.getIndices() : op->getOperands())
       visit(operand);
+    if (gather && matchMerge(gather))
+      stage.cost = before;
     if (gather)
       visitSource(gather);
   }
@@ -39,29 +72,50 @@ public:
 private:
   AxisIndex indexOf(DimAttr dim) const {
     auto found = moved.find(dim);
-    return found == moved.end() ? AxisIndex{{dim}} : found->second;
+    return found == moved.end() ? AxisIndex::along(dim) : found->second;
+  }
+
+  AxisIndex follow(Value indices) const {
+    LinearIndex index(indices);
+    auto steps = index.steps.takeVector();
+    llvm::stable_sort(steps, [](auto a, auto b) {
+      return llvm::AbsoluteValue(a.second) > llvm::AbsoluteValue(b.second);
+    });
+    AxisIndex axis;
+    for (DimAttr dim : index.indirectDims())
+      axis.indirect = axis.varies = unite(axis.varies, indexOf(dim).varies);
+    for (auto [dim, step] : steps) {
+      AxisIndex term = indexOf(dim);
+      axis.varies = unite(axis.varies, term.varies);
+      axis.indirect = unite(axis.indirect, term.indirect);
+      axis.unit = step == 1 ? unite(axis.unit, term.unit) : axis.unit;
+    }
+    return axis;
   }
 
   void visitSource(GatherOp op) {
     Walker inner(stage);
     inner.moved = moved;
-    for (auto [dim, indices] : llvm::zip_equal(toDims(op.getAlong()), op.getIndices())) {
-      AxisIndex axis{{}, false};
-      if (indices.getDefiningOp<IotaOp>())
-        axis.isDirect = indexOf(dimsOf(indices).front()).isDirect;
-      for (DimAttr other : dimsOf(indices))
-        axis.varies = unite(axis.varies, indexOf(other).varies);
-      inner.moved[dim] = axis;
-    }
+    Dims along = toDims(op.getAlong());
+    DimAttr merged = matchFlatMerge(op);
+    for (auto [dim, indices] : llvm::zip_equal(along, op.getIndices()))
+      inner.moved[dim] = merged ? AxisIndex() : follow(indices);
+    inner.isMerged = merged != nullptr;
+    if (merged)
+      inner.moved[withoutUnitDims(along).back()] = indexOf(merged);
     inner.visit(op.getSource());
   }
 
   Stage &stage;
   llvm::SmallDenseMap<DimAttr, AxisIndex> moved;
   DenseSet<Value> seen;
+  bool isMerged = false;
 };
 } // namespace
 
-Stage::Stage(Operation *op) : op(op) { Walker(*this).visit(source()); }
+Stage::Stage(Operation *op) : op(op) {
+  for (Value operand : op->getOperands())
+    Walker(*this).visit(operand);
+}
 
 } // namespace rf

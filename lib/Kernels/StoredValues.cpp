@@ -1,6 +1,14 @@
 #include "StoredValues.h"
 
+#include "Layouts.h"
+#include "rf/Analysis/Products.h"
+#include "rf/Analysis/Views.h"
+#include "rf/IR/DTypes.h"
+#include "rf/IR/Signature.h"
+
 #include "rf/Kernels/Stage.h"
+
+#include <queue>
 
 namespace rf {
 namespace {
@@ -34,9 +42,27 @@ bool isGatherSource(OpOperand &use) {
   return isa<GatherOp>(use.getOwner()) && use.getOperandNumber() == 0;
 }
 
+/// Whether a gather reads each element several times, as the windows of a convolution do.
+bool isWindow(GatherOp op) {
+  return llvm::any_of(llvm::zip_equal(toDims(op.getAlong()), op.getIndices()), [](auto axis) {
+    LinearIndex index(std::get<1>(axis));
+    return llvm::any_of(index.steps, [&](auto inner) {
+      uint64_t span = llvm::SaturatingMultiply<uint64_t>(
+          llvm::AbsoluteValue(inner.second), inner.first.getSize().value_or(kMaxLength));
+      return inner.first.getSize() != 1 && llvm::any_of(index.steps, [&](auto outer) {
+               uint64_t step = llvm::AbsoluteValue(outer.second);
+               return outer.first != inner.first && outer.first.getSize() != 1 &&
+                      step >= llvm::AbsoluteValue(inner.second) && step < span;
+             });
+    });
+  });
+}
+
 bool isBroadcast(OpOperand &use) {
-  if (!isInlined(use.getOwner()) || isGatherSource(use))
+  if (!isInlined(use.getOwner()))
     return false;
+  if (isGatherSource(use))
+    return isWindow(cast<GatherOp>(use.getOwner()));
   return llvm::any_of(subtract(dimsOf(use.getOwner()->getResult(0)), dimsOf(use.get())),
                       [](DimAttr dim) { return dim.getSize() != 1; });
 }
@@ -76,7 +102,8 @@ Demand demandOn(Value value, const DenseMap<Operation *, Demand> &demands) {
   return total.value_or(Demand());
 }
 
-void keep(Value value) {
+/// Has all readers of an inlined value take it from memory.
+Operation *keep(Value value) {
   auto users = value.getUsers();
   auto found = llvm::find_if(users, [&](Operation *user) {
     return isa<KeepOp>(user) && user->getResult(0).getType() == value.getType();
@@ -84,14 +111,108 @@ void keep(Value value) {
   Operation *kept = found == users.end() ? keepAfter(value, value.getType()) : *found;
   kept->moveAfter(value.getDefiningOp());
   value.replaceAllUsesExcept(kept->getResult(0), kept);
+  return kept;
 }
-} // namespace
 
-void insertKeeps(func::FuncOp function, unsigned costToShare) {
-  Block &block = function.front();
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
-    keepForHost(op);
+/// The last value that the elementwise ops after a product lead to before anything else reads them.
+Value findEpilogueEnd(Value product) {
+  auto isLater = [](Operation *a, Operation *b) { return b->isBeforeInBlock(a); };
+  std::priority_queue<Operation *, std::vector<Operation *>, decltype(isLater)> readers(isLater);
+  for (Value value = product, end;;) {
+    end = readers.empty() ? value : end;
+    for (Operation *user : value.getUsers())
+      readers.push(user);
+    Operation *next = readers.empty() ? nullptr : readers.top();
+    if (!isa_and_nonnull<ElementwiseOp, TransposeOp>(next) ||
+        !isSameSet(dimsOf(next->getResult(0)), dimsOf(product)))
+      return end;
+    while (!readers.empty() && readers.top() == next)
+      readers.pop();
+    value = next->getResult(0);
+  }
+}
 
+/// Stores what products and merges need in memory, in the order in which they read it.
+class OperandKeeper {
+public:
+  explicit OperandKeeper(DenseSet<Operation *> &fixed) : fixed(fixed) {}
+
+  void visit(GatherOp op, bool isConstant) {
+    Value source = op.getSource();
+    if (!matchMerge(op) || !isInlined(source.getDefiningOp()))
+      return;
+    Dims order(dimsOf(source)), along = toDims(op.getAlong());
+    if (!isConstant && !isRunIn(along, order))
+      order = unite(subtract(order, along), along);
+    keepAs(op.getSourceMutable(), order);
+  }
+
+  void visit(MatmulOp op, const MatmulLayout &layout) {
+    Value rows = skipTransposes(op.getLhs());
+    if (!isInlined(rows.getDefiningOp()))
+      return op.getLhsMutable().set(rows);
+    // Windows, and rows that vary over several ragged dims, are put together tile by tile.
+    if (isa<ElementwiseOp>(rows.getDefiningOp()) && areStatic(layout.grid) &&
+        layout.outerDepth.empty() && layout.depth.major.isStatic()) {
+      op.getLhsMutable().set(rows);
+      Dims inner = unite(layout.allRows(), layout.depth.dims());
+      keepAs(op.getLhsMutable(), unite(subtract(dimsOf(rows), inner), inner));
+    }
+  }
+
+private:
+  void keepAs(OpOperand &use, DimsRef order) {
+    Value value = use.get();
+    auto type = TensorType::get(order, elementTypeOf(value));
+    KeepOp kept = keepAfter(value, type);
+    value.replaceUsesWithIf(kept, [&](OpOperand &other) { return !isa<KeepOp>(other.getOwner()); });
+    fixed.insert(kept);
+  }
+
+  DenseSet<Operation *> &fixed;
+};
+
+/// Stores what kernels would otherwise derive from weights in each call, unless that is far larger.
+void keepConstants(func::FuncOp function) {
+  constexpr int64_t kSmall = 1 << 20;
+  DenseSet<Value> constants = findConstants(function);
+  DenseMap<Value, int64_t> sources;
+  auto sourceSize = [&](Value value) {
+    return isInlined(value.getDefiningOp()) ? sources.lookup(value) : staticVolume(dimsOf(value));
+  };
+  auto varies = [&](Operation *user) {
+    return user->getNumResults() == 1 && !constants.contains(user->getResult(0));
+  };
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (!isa<ElementwiseOp, GatherOp, TransposeOp, ExpandDimsOp>(op))
+      continue;
+    Value value = op.getResult(0);
+    for (Value operand : op.getOperands())
+      if (constants.contains(value) && isTensor(operand))
+        sources[value] = std::max(sourceSize(operand), sources.lookup(value));
+    auto gather = dyn_cast<GatherOp>(op);
+    if (constants.contains(value) && isFloat(elementTypeOf(value)) && !dimsOf(value).empty() &&
+        !isa<ExpandDimsOp>(op) && !(gather && matchMerge(gather)) &&
+        llvm::any_of(value.getUsers(), varies) &&
+        staticVolume(dimsOf(value)) <= std::max(sources.lookup(value), kSmall))
+      keep(value);
+  }
+}
+
+/// The arithmetic of views, which a kernel does on addresses.
+DenseSet<Operation *> findAddressOps(Block &block) {
+  DenseSet<Operation *> ops;
+  for (auto gather : block.getOps<GatherOp>())
+    for (Value indices : gather.getIndices()) {
+      ops.insert_range(LinearIndex(indices).ops);
+      for (; matchMerge(gather) && indices.getDefiningOp<CombineOp>();
+           indices = indices.getDefiningOp()->getOperand(0))
+        ops.insert(indices.getDefiningOp());
+    }
+  return ops;
+}
+
+void keepCostlyValues(Block &block, unsigned costToShare) {
   // Padded to the largest bucket, a tensor over members could be far larger than its source.
   Dims members;
   for (auto bucketize : block.getOps<BucketizeOp>())
@@ -100,6 +221,7 @@ void insertKeeps(func::FuncOp function, unsigned costToShare) {
   // Going backward stores the last value that readers share, which frees those before it.
   DenseMap<Value, unsigned> costs = accumulateCosts(block, std::max(costToShare, kCostToBroadcast));
   DenseMap<Operation *, Demand> demands;
+  DenseSet<Operation *> addressOps = findAddressOps(block);
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block)))) {
     if (!isInlined(op))
       continue;
@@ -108,12 +230,37 @@ void insertKeeps(func::FuncOp function, unsigned costToShare) {
     bool isCostly =
         (!demand.reader && costs[value] >= costToShare) ||
         (llvm::any_of(value.getUses(), isBroadcast) && costs[value] >= kCostToBroadcast);
-    if (demand.depth > kMaxDepth || (isCostly && intersect(dimsOf(value), members).empty())) {
-      keep(value);
-      demand = {*value.user_begin()};
-    }
-    demands[op] = demand;
+    isCostly = isCostly && intersect(dimsOf(value), members).empty() && !addressOps.contains(op);
+    demands[op] = isCostly || demand.depth > kMaxDepth ? Demand{keep(value)} : demand;
   }
+}
+
+} // namespace
+
+void insertKeeps(func::FuncOp function, unsigned costToShare, bool hasLoadTime) {
+  Block &block = function.front();
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
+    keepForHost(op);
+
+  DenseSet<Operation *> fixed;
+  OperandKeeper operands(fixed);
+  DenseSet<Value> constants = findConstants(function);
+  DenseMap<Operation *, AttentionOp> scoreProducts = findScoreProducts(block);
+  for (auto gather : block.getOps<GatherOp>())
+    operands.visit(gather, constants.contains(gather));
+  for (auto matmul : block.getOps<MatmulOp>())
+    if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul);
+        layout && !scoreProducts.contains(matmul))
+      operands.visit(matmul, *layout);
+  for (Operation &op : block)
+    if (isProduct(&op) && !scoreProducts.contains(&op))
+      if (Value end = findEpilogueEnd(op.getResult(0));
+          end != op.getResult(0) && !llvm::all_of(end.getUsers(), llvm::IsaPred<KeepOp>))
+        keep(end);
+  if (hasLoadTime)
+    keepConstants(function);
+  keepCostlyValues(block, costToShare);
+  chooseLayouts(block, fixed, findConstants(function));
 }
 
 } // namespace rf

@@ -7,6 +7,7 @@ namespace rf {
 
 /// Puts an `rf.keep` on what the host needs in memory, and on what is too costly to compute again.
 /// `costToShare` is what a store and a load for a second reader are worth, in the units of costOf.
-void insertKeeps(func::FuncOp function, unsigned costToShare);
+/// With `hasLoadTime`, what follows from weights alone is stored as well.
+void insertKeeps(func::FuncOp function, unsigned costToShare, bool hasLoadTime);
 
 } // namespace rf

@@ -6,11 +6,24 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <numeric>
 
 namespace rf::runtime {
 
 /// Null on worker threads.
 static thread_local Context *current = nullptr;
+
+void Program::load(std::vector<Array> bound, int threads) {
+  weights = std::move(bound);
+  if (signature.loads) {
+    Context context(*this, threads);
+    context.loading = this;
+    context.callProgram();
+  }
+  for (Array &weight : weights)
+    if (weight.data && !weight.owner)
+      weight = weight.copy();
+}
 
 Context::Context(const Program &program, int threads)
     : program(program), threads(threads == 0 ? defaultThreadCount() : threads),
@@ -100,17 +113,42 @@ struct Services {
 
   static RFBytes input(size_t index) {
     return guarded([&](Context &context) {
-      const Array &array = context.frame.inputs[index];
+      const Array &array =
+          (context.loading ? context.program.weights : context.frame.inputs)[index];
       return view(context.device ? context.device->input(index, array) : array.data, array.bytes());
     });
   }
 
+  template <typename Entry>
+  static RFBytes share(Context &context, std::vector<Entry> &table) {
+    auto bytes = std::as_bytes(std::span(table));
+    return view(context.device ? context.device->upload(&table, bytes) : table.data(),
+                bytes.size());
+  }
+
   static RFBytes lengths(size_t dim) {
+    return guarded(
+        [&](Context &context) { return share(context, context.frame.dims[dim].lengths); });
+  }
+
+  static RFBytes starts(size_t dim) {
     return guarded([&](Context &context) {
-      std::vector<int32_t> &table = context.frame.dims[dim].lengths;
-      auto bytes = std::as_bytes(std::span(table));
-      return view(context.device ? context.device->upload(&table, bytes) : table.data(),
-                  bytes.size());
+      DimValue &value = context.frame.dims[dim];
+      value.starts.assign(value.lengths.size() + 1, 0);
+      std::inclusive_scan(value.lengths.begin(), value.lengths.end(), value.starts.begin() + 1,
+                          std::plus(), int64_t{0});
+      return share(context, value.starts);
+    });
+  }
+
+  static int threads() { return current->threads; }
+  static Program *loading() { return current->loading; }
+
+  static RFBytes constants(size_t bytes) {
+    return guarded([&](Context &context) {
+      if (context.loading)
+        context.loading->constants = allocateBytes(bytes);
+      return view(context.program.constants.get(), bytes);
     });
   }
 
@@ -205,6 +243,23 @@ void _mlir_ciface_rf_workspace(RFBytes *result, int64_t slot, int64_t bytes) {
 }
 
 void _mlir_ciface_rf_dim_lengths(RFBytes *result, int64_t dim) { *result = Services::lengths(dim); }
+
+void _mlir_ciface_rf_dim_starts(RFBytes *result, int64_t dim) { *result = Services::starts(dim); }
+
+int64_t _mlir_ciface_rf_dim_total(int64_t dim) {
+  const std::vector<int32_t> &lengths = Services::frame().dims[dim].lengths;
+  return std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
+}
+
+int64_t _mlir_ciface_rf_thread_count() { return Services::threads(); }
+
+int64_t _mlir_ciface_rf_is_loading() { return Services::loading() ? 1 : 0; }
+
+void _mlir_ciface_rf_constants(RFBytes *result, int64_t bytes) {
+  *result = Services::constants(bytes);
+}
+
+void _mlir_ciface_rf_release_weight(int64_t input) { Services::loading()->weights[input] = {}; }
 
 void _mlir_ciface_rf_bind_dim(int64_t dim, int64_t slot) { Services::bindDim(dim, slot); }
 

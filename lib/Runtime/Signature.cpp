@@ -71,6 +71,7 @@ Signature::Signature(std::string_view json) {
     if (inputKeys[i].isSize)
       dims.at(inputKeys[i].index).keys.push_back(i);
   messages = root.at("messages");
+  loads = root.value("loads", false);
 }
 
 std::optional<size_t> Signature::findInputKey(std::string_view name) const {

@@ -1,4 +1,6 @@
 #include "TensorBuilder.h"
+#include "rf/Analysis/Products.h"
+#include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
 
@@ -21,8 +23,8 @@ public:
       return op->emitOpError("checks its indices; run --rf-insert-checks first");
     b.moveTo(op);
     TypeSwitch<Operation *>(op)
-        .Case<NumElementsOp, MaskedFractionOp, ReduceOp, MomentsOp, SoftmaxOp, MatmulOp, ScatterOp>(
-            [&](auto op) { rewrite(op); });
+        .Case<NumElementsOp, MaskedFractionOp, ReduceOp, MomentsOp, SoftmaxOp, MatmulOp,
+              AttentionOp, ScatterOp>([&](auto op) { rewrite(op); });
     return success();
   }
 
@@ -142,18 +144,33 @@ private:
   }
 
   /// A NaN reaches all results through the sum, so the cheaper maximum that skips it will do.
-  void rewrite(SoftmaxOp op) {
-    Dims over = toDims(op.getOver());
-    Value x = widen(op.getSource()), shifted = b.sub(x, b.reduce(MaxNum, x, over));
+  Value softmax(Value x, DimsRef over, bool isLog) {
+    Value shifted = b.sub(x, b.reduce(MaxNum, x, over));
     Value exponentials = b.apply(Kind::ExpNonpositive, shifted);
     Value sum = b.reduce(Sum, exponentials, over);
-    b.replace(op, op.getLog() ? b.sub(shifted, b.apply(Kind::Log, sum))
-                              : b.mul(exponentials, b.apply(Kind::Reciprocal, sum)));
+    return isLog ? b.sub(shifted, b.apply(Kind::Log, sum))
+                 : b.mul(exponentials, b.apply(Kind::Reciprocal, sum));
+  }
+
+  void rewrite(SoftmaxOp op) {
+    b.replace(op, softmax(widen(op.getSource()), toDims(op.getOver()), op.getLog()));
   }
 
   void rewrite(MatmulOp op) {
-    Value products = b.mul(widen(op.getLhs()), widen(op.getRhs()));
-    b.replace(op, reduce(Sum, products, toDims(op.getOver())));
+    Type type = isFloat(elementTypeOf(op)) ? computeType(elementTypeOf(op)) : b.getI64Type();
+    if (type != elementTypeOf(op))
+      b.replace(
+          op, b.matmul(b.cast(op.getLhs(), type), b.cast(op.getRhs(), type), toDims(op.getOver())));
+  }
+
+  void rewrite(AttentionOp op) {
+    Value scores = widen(op.getScores()), values = widen(op.getValues());
+    DimAttr key = toDims(op.getOver()).front();
+    if (!AttentionLayout::of(scores, values, key))
+      b.replace(op, b.matmul(softmax(scores, key, /*isLog=*/false), values, key));
+    else if (scores != op.getScores())
+      b.replace(op, AttentionOp::create(b, TensorType::get(dimsOf(op), elementTypeOf(scores)),
+                                        scores, values, op.getOver()));
   }
 
   BucketizeOp bucketize(ScatterOp op) {
@@ -208,8 +225,28 @@ private:
   DenseMap<std::tuple<Value, ArrayAttr, ArrayAttr, ArrayAttr>, BucketizeOp> bucketizations;
 };
 
+/// Joins a matmul with a softmax that only it reads.
+void formAttention(MatmulOp op) {
+  for (unsigned side : {0, 1}) {
+    Value weights = op.getOperand(side);
+    while (weights.hasOneUse() && weights.getDefiningOp<TransposeOp>())
+      weights = weights.getDefiningOp()->getOperand(0);
+    auto softmax = weights.getDefiningOp<SoftmaxOp>();
+    if (!softmax || !weights.hasOneUse() || softmax.getLog() || softmax.getUnmasked() ||
+        softmax.getOver() != op.getOver() || op.getOver().size() != 1 ||
+        !AttentionLayout::of(weights, op.getOperand(1 - side), toDims(op.getOver()).front()))
+      continue;
+    OpBuilder b(op);
+    return op.replaceAllUsesWith(AttentionOp::create(b, op.getLoc(), op.getType(),
+                                                     softmax.getSource(), op.getOperand(1 - side),
+                                                     op.getOver())
+                                     .getResult());
+  }
+}
+
 struct Decompose final : ProgramPass<impl::DecomposeBase<Decompose>> {
   void runOnProgram(func::FuncOp function) override {
+    llvm::for_each(function.getOps<MatmulOp>(), formAttention);
     Decomposer decomposer(function);
     for (Operation &op : llvm::make_early_inc_range(function.front()))
       if (failed(decomposer.decompose(&op)))

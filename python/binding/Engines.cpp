@@ -21,7 +21,7 @@ public:
   NativeEngine(LoadedCode code, const NamedArrays &weights, int threads)
       : owner(std::move(code.owner)), program(code.signature, code.entry, code.device),
         threads(threads) {
-    program.weights = bindWeights(program.signature, weights);
+    program.load(bindWeights(program.signature, weights), threads);
     idle.push_back(take());
   }
 

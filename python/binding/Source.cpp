@@ -84,9 +84,9 @@ Source::Source(const std::string &text, const nb::dict &weights) : context(creat
   for (auto [key, value] : weights) {
     std::string name = nb::str(key).c_str();
     try {
-      nb::object holder;
       nb::object onHost = isTorchTensor(value) ? value.attr("cpu")() : nb::borrow(value);
-      this->weights.push_back({name, borrowArray(onHost, holder).copy()});
+      runtime::Array array = borrowArray(onHost, holders.emplace_back());
+      this->weights.push_back({name, array.isPlain() ? array : array.copy()});
     } catch (const runtime::Error &error) {
       raise(errorClass("CompileError"), "the weight '" + name + "' " + error.what());
     }
@@ -118,8 +118,11 @@ Function Source::compile(Target target, int threads) const {
 }
 
 Function Source::interpret() const {
+  runtime::NamedArrays copies = weights;
+  for (runtime::NamedArray &weight : copies)
+    weight.array = weight.array.copy();
   return raisingAs(errorClass("CompileError"), [&] {
-    return Function(createInterpreterEngine(context, module.get().clone(), weights),
+    return Function(createInterpreterEngine(context, module.get().clone(), copies),
                     toText(printed));
   });
 }

@@ -14,7 +14,7 @@ constexpr const char *kTextName = "<trace>";
 /// Errors of the compiler are raised as `CompileError`, and its remarks as `CompilerWarning`.
 class Source {
 public:
-  /// Parses and verifies the text, and copies the weights.
+  /// Parses and verifies the text, and borrows the weights until a function has taken them.
   Source(const std::string &text, const nb::dict &weights);
 
   /// Writes the program, and its weights beside it if it has some: all of that or nothing.
@@ -29,6 +29,7 @@ private:
   OwningOpRef<ModuleOp> module;
   std::string printed;
   runtime::NamedArrays weights;
+  std::vector<nb::object> holders;
 };
 
 /// A context with the compiler's dialects.

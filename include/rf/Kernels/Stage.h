@@ -12,19 +12,34 @@ unsigned costOf(Operation *op);
 struct AxisIndex {
   /// The dims of the stage that the position varies over.
   Dims varies;
-  /// Whether the position is that along `varies[0]`, and not computed from data.
-  bool isDirect = true;
+  /// Those along which it grows by 1, and those along which it is computed from data.
+  Dims unit, indirect;
+
+  static AxisIndex along(DimAttr dim) { return {{dim}, {dim}, {}}; }
 };
 
 struct Read {
+  /// The dims of the stage that the address varies over, outermost in memory first.
+  Dims varyingDims() const;
+  /// The dims along which consecutive positions are neighbors in memory.
+  Dims contiguousDims() const;
+
   Value tensor;
   /// One per dim of the tensor.
   SmallVector<AxisIndex, 4> axes;
   /// The tensor's dims along which a gather chooses the position.
   Dims gathered;
+  /// Whether some of them are read as one; see matchFlatMerge.
+  bool isMerged = false;
 };
 
-/// An `rf.reduce` or `rf.keep`, with the inlined ops that lead to it.
+/// Whether an op outside all kernels needs `tensor` in memory.
+bool isReadByHost(Value tensor);
+
+/// Whether something other than a kernel at load reads `tensor`.
+bool isReadInCalls(Value tensor);
+
+/// A stored op, with the inlined ops that lead to it.
 struct Stage {
   explicit Stage(Operation *op);
 

@@ -25,6 +25,10 @@ void _mlir_ciface_rf_output(RFBytes *result, int64_t output);
 void _mlir_ciface_rf_workspace(RFBytes *result, int64_t slot, int64_t bytes);
 /// The DimValue::lengths of a dim.
 void _mlir_ciface_rf_dim_lengths(RFBytes *result, int64_t dim);
+/// For a dim with one length per sequence: the int64 sums of the first 0, 1, ... and all lengths.
+void _mlir_ciface_rf_dim_starts(RFBytes *result, int64_t dim);
+/// The last of those sums.
+int64_t _mlir_ciface_rf_dim_total(int64_t dim);
 /// Binds a computed dim to the int64 lengths in a workspace slot.
 void _mlir_ciface_rf_bind_dim(int64_t dim, int64_t slot);
 int64_t _mlir_ciface_rf_dim_extent(int64_t dim);
@@ -34,6 +38,17 @@ int64_t _mlir_ciface_rf_input_width(int64_t input, int64_t axis);
 /// int64 values are at `first` and `second`, which are null if it has fewer.
 void _mlir_ciface_rf_check(int64_t message, const void *condition, const void *first,
                            const void *second);
+
+int64_t _mlir_ciface_rf_thread_count();
+
+// If Signature::loads is set, the entry runs once without inputs, to prepare the weights.
+
+/// 1 in that run, else 0.
+int64_t _mlir_ciface_rf_is_loading();
+/// The memory which that run fills and all later ones read.
+void _mlir_ciface_rf_constants(RFBytes *result, int64_t bytes);
+/// Says that the program will not ask for a weight again.
+void _mlir_ciface_rf_release_weight(int64_t input);
 
 // Only code for a GPU calls the next three. For such code, the memory above is the device's.
 

@@ -15,10 +15,15 @@ struct Program {
   Program(std::string_view signature, void (*entry)(), const DeviceCode &code)
       : signature(signature), entry(entry), device(code.open ? code.open(code.image) : nullptr) {}
 
+  /// Takes what bindWeights gave and prepares it, before the first context is made. Weights without
+  /// an owner are copied if calls need them.
+  void load(std::vector<Array> bound, int threads);
+
   Signature signature;
   void (*entry)();
-  /// Set before the first context is made.
+  /// Those that only `constants` were made of are empty.
   std::vector<Array> weights;
+  std::shared_ptr<void> constants;
   /// Null for the CPU.
   std::unique_ptr<DeviceProgram> device;
 };
@@ -42,6 +47,7 @@ public:
   DeviceOptions deviceOptions;
 
 private:
+  friend struct Program;
   friend struct Services;
 
   /// Memory that only grows.
@@ -57,6 +63,8 @@ private:
   void callProgram();
 
   const Program &program;
+  /// The same, while it loads.
+  Program *loading = nullptr;
   int threads;
   Frame frame;
   std::vector<Array> outputs;

@@ -57,6 +57,8 @@ struct Signature {
   /// The keys that a caller may pass, weights aside, and those that it gets back.
   std::vector<Key> inputKeys, outputKeys;
   std::vector<Update> updates;
+  /// Whether the program has work to do when it gets its weights.
+  bool loads = false;
   /// For each assertion, the strings that go around its values.
   std::vector<std::vector<std::string>> messages;
 };

@@ -31,6 +31,16 @@ Bytes mapFile(const Path &path) {
           {memory, [size](void *address) { munmap(address, size); }}};
 }
 
+Bytes partOfMapping(const Bytes &file, size_t offset, size_t size) {
+  // A neighbor that shares a page gets it from the file again.
+  auto drop = [mapping = file.owner, size](void *start) {
+    size_t before = reinterpret_cast<uintptr_t>(start) % sysconf(_SC_PAGESIZE);
+    madvise(static_cast<char *>(start) - before, before + size, MADV_DONTNEED);
+  };
+  std::string_view content = file.content.substr(offset, size);
+  return {content, {const_cast<char *>(content.data()), drop}};
+}
+
 Array viewArray(DType dtype, Shape shape, const Bytes &bytes) {
   if (shape.size() > kMaxFileRank)
     throw Error("the array has more than ", kMaxFileRank, " axes");

@@ -15,6 +15,9 @@ struct Bytes {
 
 Bytes mapFile(const Path &path);
 
+/// A part of a mapped file whose pages leave the process with its last owner.
+Bytes partOfMapping(const Bytes &file, size_t offset, size_t size);
+
 inline std::string_view bytesOf(const Array &array) {
   return {static_cast<const char *>(array.data), array.bytes()};
 }

@@ -19,8 +19,7 @@ static Array readEntry(const json &entry, const Bytes &data) {
   std::array<uint64_t, 2> range = entry.at("data_offsets");
   if (range[0] > range[1] || range[1] > data.content.size())
     throw Error("the array lies outside the file; is it truncated?");
-  return viewArray(*dtype, entry.at("shape"),
-                   {data.content.substr(range[0], range[1] - range[0]), data.owner});
+  return viewArray(*dtype, entry.at("shape"), partOfMapping(data, range[0], range[1] - range[0]));
 }
 
 NamedArrays readSafetensors(const Path &path, const NameFilter &isWanted) {

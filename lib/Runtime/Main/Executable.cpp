@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
     std::optional<Program> program;
     Path weights = std::filesystem::read_symlink("/proc/self/exe") += ".safetensors";
     auto makeRunner = [&](std::vector<Array> loaded, int threads) -> Runner {
-      program.emplace(rf_signature, rf_entry, rf_device_code).weights = std::move(loaded);
+      program.emplace(rf_signature, rf_entry, rf_device_code).load(std::move(loaded), threads);
       auto context = std::make_shared<Context>(*program, threads);
       return [context](const Arguments &arguments) { return context->run(arguments); };
     };

@@ -8,15 +8,15 @@
 
 using namespace rf::runtime;
 
-static Program loadProgram(const char *weights) {
+static Program loadProgram(const char *weights, int threads) {
   Program program(rf_signature, rf_entry, rf_device_code);
-  program.weights = loadWeights(program.signature, weights ? weights : "(no file given)");
+  program.load(loadWeights(program.signature, weights ? weights : "(no file given)"), threads);
   return program;
 }
 
 struct rf_context {
   rf_context(const char *weights, int threads)
-      : program(loadProgram(weights)), context(program, threads),
+      : program(loadProgram(weights, threads)), context(program, threads),
         arguments(program.signature.inputKeys.size()) {}
 
   Program program;

@@ -1,0 +1,340 @@
+//===- AttentionEmitter.cpp - Attention with an online softmax ------------===//
+//
+// A task has a block of queries and goes through the keys block by block. For a few queries at a
+// time it computes the scores, raises each query's running maximum, scales down what it has summed
+// under the old one, and adds the weighted values. The blocks follow from a sequence's own lengths,
+// so its result does not depend on its batch.
+//
+//===----------------------------------------------------------------------===//
+#include "Emitters.h"
+#include "GenericBuilder.h"
+#include "Schedule.h"
+#include "Tiles.h"
+#include "rf/Analysis/Products.h"
+#include "rf/Analysis/Views.h"
+#include "rf/Conversion/Passes.h"
+
+namespace rf {
+namespace {
+
+using Values = CodeBuilder::Values;
+
+struct BlockSizes {
+  /// The queries of a task, those whose scores it holds at once, and the keys of a block.
+  int64_t queries, group, keys;
+};
+constexpr BlockSizes kOnCPU{144, 24, 256}, kCausalOnCPU{144, 12, 256}, kOnGPU{16, 16, 32};
+
+class AttentionEmitter {
+public:
+  AttentionEmitter(CodeBuilder &b, Storage &storage, KernelOp kernel, AttentionOp op,
+                   const AttentionLayout &layout)
+      : b(b), storage(storage), kernel(kernel), op(op), layout(layout), query(layout.query),
+        key(layout.key), space(uniteDims(op.getOperands())), element(elementTypeOf(op)),
+        tiles(b, storage, element),
+        isCausal(isBoundedByLengths(key, space) && llvm::is_contained(key.getPer(), query)),
+        sizes(storage.isOnGPU ? kOnGPU
+              : isCausal      ? kCausalOnCPU
+                              : kOnCPU) {
+    for (const ScoreProduct &product : layout.findProducts(op))
+      products.push_back({product, toDims(MatmulOp(product.op).getOver())});
+  }
+
+  void emit() {
+    Value most = b.index(sizes.queries), extent = storage.extent(b, query);
+    SmallVector<Value> counts = storage.extents(b, layout.grid);
+    counts.push_back(b.ceilDiv(extent, most));
+    Value work = b.count(
+        {b.min(extent, most), storage.extent(b, key), b.index(staticVolume(layout.columns))});
+    b.parallel(counts, work, [&](ValueRange task) {
+      allocate();
+      Dims all = space;
+      for (const Product &product : products)
+        all = unite(all, product.depth);
+      Box box = storage.wholeBox(b, all);
+      for (auto [dim, position] : llvm::zip(layout.grid, task))
+        box[dim] = {position, {}};
+      storage.splitAtLengths(b, box, intersect(raggedIn(space), layout.grid), [&](Box valid) {
+        Value length = storage.bound(b, query, space, cornerOf(valid));
+        Value size = evenShare(length, sizes.queries), begin = b.mul(task.back(), size);
+        valid[query] = {begin, b.min(size, b.sub(length, begin))};
+        b.branch(b.isBelow(begin, length), [&] { emitTask(valid); });
+      });
+      tiles.release();
+    });
+    for (const Product &product : products)
+      storage.tensors.erase(product.op->getResult(0));
+  }
+
+private:
+  struct Product : ScoreProduct {
+    Dims depth;
+    Matrix rows{}, columns{}, spare{}, sums{};
+    /// For a shifted product: memory for its index, and that index at the task's first query and
+    /// key 0.
+    Value cell{}, origin{};
+    /// The first of the columns in `columns`.
+    Value firstColumn{};
+  };
+
+  /// The size of the fewest equal parts of `count` that are no larger than `most`.
+  Value evenShare(Value count, int64_t most) {
+    return b.ceilDiv(count, b.max(b.ceilDiv(count, b.index(most)), b.index(1)));
+  }
+
+  void allocate() {
+    int64_t features = staticVolume(layout.columns);
+    for (Product &product : products) {
+      int64_t depth = staticVolume(product.depth), slope = std::abs(product.queryStep);
+      int64_t width = sizes.keys + (slope * sizes.queries);
+      product.rows = tiles.allocate(sizes.queries, depth);
+      product.columns = tiles.allocate(depth, width);
+      if (tiles.needsTranspose(product.columnSide, product.depth))
+        product.spare = tiles.allocate(width, depth);
+      product.sums = tiles.allocate(sizes.group, sizes.keys + (slope * sizes.group));
+      if (product.shift)
+        product.cell = memref::AllocaOp::create(b, MemRefType::get({1}, b.getI64Type()));
+    }
+    values = tiles.allocate(sizes.keys, features);
+    weights = tiles.allocate(sizes.group, sizes.keys);
+    totals = tiles.allocate(sizes.queries, features);
+    for (Matrix &numbers : perQuery)
+      numbers = tiles.allocate(sizes.queries, 1);
+  }
+
+  Value number(CodeBuilder &builder, double value) const {
+    return arith::ConstantOp::create(builder, builder.getFloatAttr(element, value));
+  }
+
+  static Value exponential(CodeBuilder &builder, Value x, Value shift) {
+    auto result = math::ExpOp::create(builder, arith::SubFOp::create(builder, x, shift));
+    result->setAttr(kNonpositiveAttr, builder.getUnitAttr());
+    return result;
+  }
+
+  /// The fewest and the most keys that a query of `box` has.
+  std::pair<Value, Value> countKeys(Box box) {
+    if (!isCausal) {
+      Value length = storage.bound(b, key, space, cornerOf(box));
+      return {length, length};
+    }
+    Span queries = box.at(query);
+    Values range = b.loop(queries.begin, b.add(queries.begin, queries.size), b.index(1),
+                          {b.index(kMaxLength), b.index(0)}, [&](Value at, ValueRange seen) {
+                            box[query].begin = at;
+                            Value length = storage.bound(b, key, space, cornerOf(box));
+                            return Values{b.min(seen[0], length), b.max(seen[1], length)};
+                          });
+    return {range[0], range[1]};
+  }
+
+  void findOrigin(Product &product, const Box &box) {
+    Value indices = product.shift.getIndices().front();
+    Buffer cell = Buffer::dense(b, product.cell, b.getI64Type(), {}, {});
+    GenericBuilder generic(b, storage, box, {});
+    CodeBuilder &body = generic.builder();
+    generic.store(cell,
+                  arith::IndexCastOp::create(body, b.getI64Type(), generic.evaluateIndex(indices)));
+    generic.finish();
+    // Far outside the product is as good as any other place outside, and cannot overflow.
+    Value origin = toIndex(b, cell.load(b, cornerOf(box)), cell.element),
+          far = b.index(8 * kMaxLength);
+    product.origin = b.min(b.max(origin, b.sub(b.index(0), far)), far);
+  }
+
+  /// `box` with the columns of a product that its queries and keys read.
+  Box withColumns(const Product &product, Box box) {
+    if (!product.shift)
+      return box;
+    Span queries = box.at(query), keys = box.at(key);
+    Value step = b.index(product.queryStep), zero = b.index(0);
+    Value corner =
+        b.add(b.add(product.origin, keys.begin), b.mul(step, b.sub(queries.begin, firstQuery)));
+    Value slant = b.mul(step, b.sub(queries.size, b.index(1)));
+    Value bound = storage.bound(b, product.column, dimsOf(product.op->getResult(0)), cornerOf(box));
+    auto clamp = [&](Value position) { return b.min(b.max(position, zero), bound); };
+    Value begin = clamp(b.add(corner, b.min(slant, zero)));
+    Value end = clamp(b.add(b.add(corner, keys.size), b.max(slant, zero)));
+    box[product.column] = {begin, b.sub(end, begin)};
+    return box;
+  }
+
+  void emitTask(Box box) {
+    firstQuery = box.at(query).begin;
+    highest = tiles.place(perQuery[0], query, {}, box);
+    previous = tiles.place(perQuery[1], query, {}, box);
+    shift = tiles.place(perQuery[2], query, {}, box);
+    scale = tiles.place(perQuery[3], query, {}, box);
+    sum = tiles.place(perQuery[4], query, {}, box);
+    total = tiles.place(totals, query, layout.columns, box);
+    highest.fill(b, box, number(b, -kInfinity));
+    previous.fill(b, box, number(b, -kInfinity));
+    sum.fill(b, box, number(b, 0));
+    tiles.clear(totals, box.at(query).size, tiles.count(layout.columns, box));
+    for (Product &product : products) {
+      tiles.fill(product.rows, product.rowSide, query, product.depth, box);
+      if (product.shift)
+        findOrigin(product, box);
+    }
+    Value length = countKeys(box).second;
+    Value step = b.roundUp(b.max(evenShare(length, sizes.keys), b.index(1)), kLanes);
+    b.loop(b.index(0), length, step, {}, [&](Value at, ValueRange) {
+      Box block = box;
+      block[key] = {at, b.min(step, b.sub(length, at))};
+      emitBlock(block);
+      return Values();
+    });
+    emitEpilogue(box);
+  }
+
+  void emitBlock(const Box &block) {
+    for (Product &product : products) {
+      Box band = withColumns(product, block);
+      product.firstColumn = band.at(product.column).begin;
+      tiles.fillColumns(product.columns, product.spare, product.columnSide, product.depth,
+                        product.column, band);
+    }
+    tiles.fill(values, op.getValues(), key, layout.columns, block);
+    Span queries = block.at(query), keys = block.at(key);
+    Value step = b.index(sizes.group);
+    b.loop(b.index(0), queries.size, step, {}, [&](Value row, ValueRange) {
+      Box group = block;
+      group[query] = {b.add(queries.begin, row), b.min(step, b.sub(queries.size, row))};
+      auto within = [&](Value length) {
+        return b.min(b.max(b.sub(length, keys.begin), b.index(0)), keys.size);
+      };
+      auto [fewest, most] = countKeys(group);
+      group[key].size = within(most);
+      b.branch(b.isBelow(b.index(0), group.at(key).size), [&, fewest = fewest] {
+        emitScores(group, row);
+        emitWeights(group);
+        addValues(group, row, within(fewest));
+      });
+      return Values();
+    });
+  }
+
+  Dims causalDims() const { return isCausal ? Dims{key} : Dims(); }
+
+  void emitScores(const Box &box, Value row) {
+    for (const Product &product : products) {
+      Box band = withColumns(product, box);
+      Span columns = band.at(product.column);
+      tiles.multiply(
+          tiles.shift(product.rows, row, b.index(0)),
+          tiles.shift(product.columns, b.index(0), b.sub(columns.begin, product.firstColumn)),
+          product.sums, box.at(query).size, columns.size, tiles.count(product.depth, box),
+          /*isFirst=*/true);
+      storage.tensors[product.op->getResult(0)] =
+          tiles.place(product.sums, query, product.column, band);
+    }
+    Buffer scores = tiles.place(weights, query, key, box);
+    GenericBuilder generic(b, storage, box, {query, key});
+    generic.skipPadding(causalDims());
+    Value score = generic.evaluate(op.getScores());
+    generic.store(scores, score);
+    generic.accumulate(highest, ReduceMode::MaxNum, score);
+    generic.finish();
+  }
+
+  /// While a query has seen only -inf, its weights are taken relative to 0, which makes them 0.
+  void raiseMaximum(const Box &box) {
+    GenericBuilder generic(b, storage, box, query);
+    CodeBuilder &body = generic.builder();
+    Value now = generic.read(highest);
+    Value isLowest =
+        arith::CmpFOp::create(body, arith::CmpFPredicate::OEQ, now, number(body, -kInfinity));
+    Value reference = body.select(isLowest, number(body, 0), now);
+    Value factor = exponential(body, generic.read(previous), reference);
+    generic.store(sum, arith::MulFOp::create(body, generic.read(sum), factor));
+    generic.store(previous, now);
+    generic.store(shift, reference);
+    generic.store(scale, factor);
+    generic.finish();
+  }
+
+  void emitWeights(const Box &box) {
+    raiseMaximum(box);
+    Buffer scores = tiles.place(weights, query, key, box);
+    GenericBuilder generic(b, storage, box, {query, key});
+    generic.skipPadding(causalDims());
+    Value score = generic.read(scores);
+    Value weight = exponential(generic.builder(), score, generic.read(shift));
+    generic.store(scores, weight);
+    generic.accumulate(sum, ReduceMode::Sum, weight);
+    generic.finish();
+  }
+
+  /// All queries of `box` have its first `shared` keys. A weight of 0 would not keep a NaN among
+  /// the values of the others out, so these are skipped.
+  void addValues(Box box, Value row, Value shared) {
+    Dims loops = Tiles::loopsOf(unite(query, layout.columns), box);
+    b.branch(b.isBelow(b.index(0), box.at(key).begin), [&] {
+      GenericBuilder generic(b, storage, box, loops);
+      Value old = generic.read(total);
+      generic.store(total, arith::MulFOp::create(generic.builder(), old, generic.read(scale)));
+      generic.finish();
+    });
+    tiles.multiply(weights, values, tiles.shift(totals, row, b.index(0)), box.at(query).size,
+                   tiles.count(layout.columns, box), shared, /*isFirst=*/false);
+    if (!isCausal)
+      return;
+    Buffer weight = tiles.place(weights, query, key, box);
+    Buffer value = tiles.place(values, key, layout.columns, box);
+    box[key] = {b.add(box.at(key).begin, shared), b.sub(box.at(key).size, shared)};
+    GenericBuilder generic(b, storage, box, unite({query, key}, loops));
+    generic.skipPadding(key);
+    Value factor = generic.read(weight);
+    generic.accumulate(total, ReduceMode::Sum,
+                       arith::MulFOp::create(generic.builder(), factor, generic.read(value)));
+    generic.finish();
+  }
+
+  void emitEpilogue(const Box &box) {
+    GenericBuilder inverse(b, storage, box, query);
+    CodeBuilder &body = inverse.builder();
+    Value length =
+        storage.bound(body, key, space, [&](DimAttr dim) { return inverse.positionOf(dim); });
+    Value factor = arith::DivFOp::create(body, number(body, 1), inverse.read(sum));
+    inverse.store(scale, body.select(body.isBelow(body.index(0), length), factor, number(body, 0)));
+    inverse.finish();
+
+    GenericBuilder generic(b, storage, box, Tiles::loopsOf(unite(query, layout.columns), box));
+    Value average = generic.read(total);
+    generic.write(op, arith::MulFOp::create(generic.builder(), average, generic.read(scale)));
+    for (auto keep : kernel.getOps<KeepOp>())
+      generic.write(keep, generic.evaluate(keep.getSource()));
+    generic.finish();
+  }
+
+  static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+  CodeBuilder &b;
+  Storage &storage;
+  KernelOp kernel;
+  AttentionOp op;
+  const AttentionLayout &layout;
+  DimAttr query, key;
+  Dims space;
+  Type element;
+  Tiles tiles;
+  /// Whether the number of keys varies from query to query.
+  bool isCausal;
+  BlockSizes sizes;
+  SmallVector<Product, 2> products;
+  Matrix values, weights, totals;
+  std::array<Matrix, 5> perQuery;
+  Value firstQuery;
+  /// Per query: the highest score with and without the present block, what the weights are relative
+  /// to, the factor for older sums, the sum of the weights, and that of the weighted values.
+  Buffer highest, previous, shift, scale, sum, total;
+};
+
+} // namespace
+
+void emitAttention(CodeBuilder &b, Storage &storage, KernelOp kernel, AttentionOp op) {
+  if (std::optional<AttentionLayout> layout = AttentionLayout::of(op))
+    AttentionEmitter(b, storage, kernel, op, *layout).emit();
+}
+
+} // namespace rf

@@ -1,0 +1,60 @@
+#include "Layouts.h"
+
+#include "rf/Analysis/Products.h"
+#include "rf/Analysis/Views.h"
+#include "rf/Kernels/Stage.h"
+
+namespace rf {
+
+static void reorder(Value tensor, DimsRef inner) {
+  TensorType type = typeOf(tensor);
+  Dims last = intersect(inner, type.getDims());
+  tensor.setType(TensorType::get(type.getContext(), unite(subtract(type.getDims(), last), last),
+                                 type.getElementType(), type.getSparseDim()));
+}
+
+/// Of equals, a product's result wins, as it cannot be read in another order at the same speed.
+static const Read *findLargest(const Stage &stage) {
+  auto rank = [](const Read &read) {
+    Dims dims = read.varyingDims();
+    return std::tuple(llvm::count_if(dims, [](DimAttr dim) { return !dim.isStatic(); }),
+                      staticVolume(dims), isProduct(read.tensor.getDefiningOp()));
+  };
+  return stage.reads.empty() ? nullptr
+                             : llvm::max_element(stage.reads, [&](const Read &a, const Read &b) {
+                                 return rank(a) < rank(b);
+                               });
+}
+
+void chooseLayouts(Block &block, const DenseSet<Operation *> &fixed,
+                   const DenseSet<Value> &constants) {
+  auto isFree = [&](Operation *op) {
+    return isStored(op) && !fixed.contains(op) && !isReadByHost(op->getResult(0));
+  };
+  DenseSet<Value> settled;
+  for (Operation &op : block) {
+    if (auto matmul = dyn_cast<MatmulOp>(op)) {
+      if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul))
+        reorder(matmul, layout->resultOrder());
+    } else if (auto attention = dyn_cast<AttentionOp>(op)) {
+      if (std::optional<AttentionLayout> layout = AttentionLayout::of(attention))
+        reorder(attention, layout->resultOrder());
+    } else if (isStored(&op)) {
+      Stage stage(&op);
+      const Read *largest = findLargest(stage);
+      if (!largest)
+        continue;
+      Dims order = largest->varyingDims();
+      if (isFree(&op) && isSubset(withoutUnitDims(dimsOf(stage.result())), order))
+        reorder(stage.result(), order);
+      // A constant follows its first reader instead, as a filter does the frames.
+      for (const Read &read : stage.reads)
+        if (constants.contains(read.tensor) && !constants.contains(stage.result()) &&
+            read.gathered.empty() && isFree(read.tensor.getDefiningOp()) &&
+            settled.insert(read.tensor).second)
+          reorder(read.tensor, order);
+    }
+  }
+}
+
+} // namespace rf
