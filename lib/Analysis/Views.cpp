@@ -105,6 +105,30 @@ DimAttr matchFlatMerge(GatherOp op) {
   return isFlat ? matchMerge(op) : DimAttr();
 }
 
+Renamed::Renamed(Value outer) : tensor(outer), dims(dimsOf(outer)) {
+  while (isa_and_nonnull<TransposeOp, GatherOp>(tensor.getDefiningOp())) {
+    Value source = tensor.getDefiningOp()->getOperand(0);
+    Dims inner(dimsOf(source));
+    if (auto gather = tensor.getDefiningOp<GatherOp>())
+      for (auto [dim, indices] : llvm::zip_equal(toDims(gather.getAlong()), gather.getIndices())) {
+        DimAttr name = positionIn(indices);
+        if (!name || !dim.isStatic() || name.getSize() != dim.getSize() ||
+            inner.size() != dims.size() || boundsAnother(dim, dimsOf(source)) ||
+            boundsAnother(name, dimsOf(tensor)))
+          return;
+        inner[llvm::find(dimsOf(source), dim) - dimsOf(source).begin()] = name;
+      }
+    for (DimAttr &dim : inner)
+      dim = dims[llvm::find(dimsOf(tensor), dim) - dimsOf(tensor).begin()];
+    dims = inner;
+    tensor = source;
+  }
+}
+
+DimAttr Renamed::toSource(DimAttr dim) const {
+  return dimsOf(tensor)[llvm::find(dims, dim) - dims.begin()];
+}
+
 Dims withoutUnitDims(DimsRef dims) {
   return llvm::filter_to_vector<6>(dims, [](DimAttr dim) { return dim.getSize() != 1; });
 }

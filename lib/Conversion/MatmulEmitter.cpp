@@ -86,8 +86,9 @@ private:
     depthTile =
         isBlocked ? llvm::divideCeilSigned(storage.isOnGPU ? kDepthBlockOnGPU : kDepthBlock, inner)
                   : layout.depth.major.getSize().value_or(1);
-    auto stored = storage.tensors.find(lhs);
-    Dims dims = withoutUnitDims(dimsOf(lhs)), run = withoutUnitDims(depth);
+    Renamed source(lhs);
+    auto stored = storage.tensors.find(source.tensor);
+    Dims dims = withoutUnitDims(source.dims), run = withoutUnitDims(depth);
     isDirect = stored != storage.tensors.end() &&
                DimsRef(dims).take_back(run.size()) == DimsRef(run) &&
                isRunIn(layout.allRows(), dims) &&
@@ -180,7 +181,9 @@ private:
       return stagedRows;
     }
     // The other sequences follow the first one, as if it were that long.
-    const Buffer &buffer = storage.tensors.at(lhs);
+    Renamed source(lhs);
+    Buffer buffer = storage.tensors.at(source.tensor);
+    buffer.dims.assign(source.dims.end() - buffer.dims.size(), source.dims.end());
     box[layout.rows.major].begin = first;
     Dims run = withoutUnitDims(rows);
     return {buffer.memory, buffer.address(b, cornerOf(box)),

@@ -144,28 +144,25 @@ public:
     Dims order(dimsOf(source)), along = toDims(op.getAlong());
     if (!isConstant && !isRunIn(along, order))
       order = unite(subtract(order, along), along);
-    keepAs(op.getSourceMutable(), order);
+    keepAs(source, order);
   }
 
   void visit(MatmulOp op, const MatmulLayout &layout) {
-    Value rows = skipTransposes(op.getLhs());
-    if (!isInlined(rows.getDefiningOp()))
-      return op.getLhsMutable().set(rows);
     // Windows, and rows that vary over several ragged dims, are put together tile by tile.
-    if (isa<ElementwiseOp>(rows.getDefiningOp()) && areStatic(layout.grid) &&
-        layout.outerDepth.empty() && layout.depth.major.isStatic()) {
-      op.getLhsMutable().set(rows);
-      Dims inner = unite(layout.allRows(), layout.depth.dims());
-      keepAs(op.getLhsMutable(), unite(subtract(dimsOf(rows), inner), inner));
-    }
+    Renamed rows(op.getLhs());
+    if (!rows.tensor.getDefiningOp<ElementwiseOp>() || !areStatic(layout.grid) ||
+        !layout.outerDepth.empty() || !layout.depth.major.isStatic())
+      return;
+    Dims inner = unite(layout.allRows(), layout.depth.dims());
+    Dims order = unite(subtract(rows.dims, inner), inner);
+    keepAs(rows.tensor,
+           llvm::map_to_vector(order, [&](DimAttr dim) { return rows.toSource(dim); }));
   }
 
 private:
-  void keepAs(OpOperand &use, DimsRef order) {
-    Value value = use.get();
-    auto type = TensorType::get(order, elementTypeOf(value));
-    KeepOp kept = keepAfter(value, type);
-    value.replaceUsesWithIf(kept, [&](OpOperand &other) { return !isa<KeepOp>(other.getOwner()); });
+  void keepAs(Value value, DimsRef order) {
+    KeepOp kept = keepAfter(value, TensorType::get(order, elementTypeOf(value)));
+    value.replaceUsesWithIf(kept, [](OpOperand &use) { return !isa<KeepOp>(use.getOwner()); });
     fixed.insert(kept);
   }
 

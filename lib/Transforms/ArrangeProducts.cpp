@@ -30,8 +30,8 @@ public:
   void orderDepth(MatmulOp op) {
     constexpr int64_t kShort = 8, kLong = 16;
     Dims over = toDims(op.getOver());
-    if (!skipTransposes(op.getLhs()).getDefiningOp<GatherOp>())
-      over = intersect(dimsOf(op.getLhs()), over);
+    if (Renamed rows(op.getLhs()); !rows.tensor.getDefiningOp<GatherOp>())
+      over = intersect(rows.dims, over);
     auto sizeOf = [](DimAttr dim) { return dim.getSize().value_or(kMaxLength); };
     if (llvm::any_of(over, [&](DimAttr dim) { return sizeOf(dim) >= kLong; }))
       while (sizeOf(over.back()) < kShort)

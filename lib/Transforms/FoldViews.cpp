@@ -5,7 +5,7 @@
 //    undo a merge or reach the weights of a matmul.
 //
 //===----------------------------------------------------------------------===//
-#include "TensorBuilder.h"
+#include "StaticView.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
@@ -17,37 +17,37 @@ namespace rf {
 namespace {
 
 /// How many ops may lie between a merge and its matmul, and how many views may follow each other.
-constexpr unsigned kMostSteps = 8, kMostRounds = 6;
+constexpr unsigned kMostSteps = 8, kMostRounds = 8;
 /// A narrower part of a matmul would leave lanes idle.
 constexpr int64_t kFewestColumns = 16;
 
-/// Whether a use is that of a gather's source, and the gather neither tests nor depends on data.
-bool isStaticView(OpOperand &use) {
-  auto op = dyn_cast<GatherOp>(use.getOwner());
-  if (!op || use.getOperandNumber() != 0 || op.getBounds() != GatherBounds::InBounds)
-    return false;
-  Dims along = toDims(op.getAlong()), added = uniteDims(op.getIndices());
-  return areStatic(along) && areStatic(added) &&
-         intersect(added, subtract(dimsOf(op.getSource()), along)).empty() &&
-         llvm::all_of(op.getIndices(), [](Value indices) {
-           return !dimsOf(indices).empty() && LinearIndex(indices).others.empty();
-         });
-}
-
-/// The merge that gives `tensor` its dim `merged`, if a view could move up to it.
-GatherOp findMerge(Value tensor, DimAttr merged, unsigned steps = 0) {
-  Operation *op = tensor.getDefiningOp();
-  if (!op || steps == kMostSteps || !llvm::is_contained(dimsOf(tensor), merged))
+/// The dims that a merge has made the dim `merged` of, if a view could move up to it.
+Dims findParts(Value tensor, DimAttr merged, unsigned steps = 0) {
+  if (steps == kMostSteps || !llvm::is_contained(dimsOf(tensor), merged))
     return {};
-  auto gather = dyn_cast<GatherOp>(op);
+  Renamed source(tensor);
+  merged = source.toSource(merged);
+  Operation *op = source.tensor.getDefiningOp();
+  auto gather = dyn_cast_or_null<GatherOp>(op);
   if (gather && matchMerge(gather) == merged)
-    return gather;
-  if (!tensor.hasOneUse() || !isa<ElementwiseOp, TransposeOp, GatherOp>(op))
+    return toDims(gather.getAlong());
+  if (!isa_and_nonnull<ElementwiseOp, GatherOp>(op) || !op->hasOneUse())
     return {};
   for (Value operand : op->getOperands().take_front(gather ? 1 : op->getNumOperands()))
-    if (GatherOp merge = findMerge(operand, merged, steps + 1))
-      return merge;
+    if (Dims parts = findParts(operand, merged, steps + 1); !parts.empty())
+      return parts;
   return {};
+}
+
+Dims spaceOf(Operation *op) {
+  return unite(uniteDims(op->getOperands()), uniteDims(op->getResults()));
+}
+
+/// Whether the lengths of some dim of `op` depend on one of `dims`.
+bool hasParentIn(Operation *op, DimsRef dims) {
+  return llvm::any_of(spaceOf(op), [&](DimAttr dim) {
+    return !intersect(withAncestors(dim.getPer()), dims).empty();
+  });
 }
 
 class ViewFolder {
@@ -56,6 +56,9 @@ public:
       : function(function), b(function), intoWeights(intoWeights) {}
 
   void run() {
+    for (auto gather : function.getOps<GatherOp>())
+      if (StaticView::match(gather))
+        gather.setBounds(GatherBounds::InBounds);
     for (auto matmul : function.getOps<MatmulOp>())
       for (DimAttr dim : toDims(matmul.getOver()))
         unmerge(matmul, dim);
@@ -72,132 +75,144 @@ public:
   }
 
 private:
-  void unmerge(MatmulOp op, DimAttr merged) {
-    GatherOp merge = findMerge(op.getLhs(), merged);
-    if (merge = merge ? merge : findMerge(op.getRhs(), merged); !merge)
-      return;
-    Dims parts = toDims(merge.getAlong()), space = uniteDims(op.getOperands());
-    if (!areStatic(parts) || merged.getSize() != staticVolume(parts) ||
-        !intersect(parts, withAncestors(space)).empty() || isParent(merged, op) ||
-        space.size() + parts.size() > kMaxRank)
-      return;
+  /// A dim of the same size, for where `dim` itself is taken.
+  DimAttr twinOf(DimAttr dim, DimsRef taken) {
+    while (llvm::is_contained(taken, dim)) {
+      DimAttr &twin = twins[dim];
+      dim = twin = twin ? twin : b.fresh.createStatic(dim.getName(), staticVolume(dim));
+    }
+    return dim;
+  }
+
+  /// Has `op` sum over `parts` in place of `dim`.
+  void splitDepth(MatmulOp op, DimAttr dim, DimsRef parts) {
     b.moveTo(op);
-    Value index = b.iota(parts.front(), b.getI64Type());
-    for (DimAttr dim : llvm::drop_begin(parts))
-      index = b.add(b.mul(index, b.extent(dim)), b.iota(dim, b.getI64Type()));
     for (OpOperand &operand : op->getOpOperands())
-      operand.set(b.gather(operand.get(), index, merged, GatherBounds::InBounds));
+      operand.set(StaticView::split(dim, parts).apply(b, operand.get()));
     Dims over = toDims(op.getOver());
-    over.insert(over.erase(llvm::find(over, merged)), parts.begin(), parts.end());
+    over.insert(over.erase(llvm::find(over, dim)), parts.begin(), parts.end());
     op.setOverAttr(b.dimsAttr(over));
   }
 
-  static bool isParent(DimAttr dim, Operation *op) {
-    return llvm::any_of(
-        unite(uniteDims(op->getOperands()), uniteDims(op->getResults())),
-        [&](DimAttr other) { return llvm::is_contained(withAncestors(other.getPer()), dim); });
+  void unmerge(MatmulOp op, DimAttr merged) {
+    Dims parts = findParts(op.getLhs(), merged), taken = withAncestors(spaceOf(op));
+    parts = parts.empty() ? findParts(op.getRhs(), merged) : parts;
+    if (parts.empty() || !areStatic(parts) || merged.getSize() != staticVolume(parts) ||
+        hasParentIn(op, merged) || taken.size() + parts.size() > kMaxRank)
+      return;
+    for (DimAttr &part : parts)
+      taken.push_back(part = twinOf(part, taken));
+    splitDepth(op, merged, parts);
   }
 
-  static bool undoes(GatherOp view, GatherOp merge) {
-    Dims parts = toDims(merge.getAlong());
-    LinearIndex index(view.getIndices().front());
-    return toDims(view.getAlong()) == Dims{matchMerge(merge)} && index.constant == 0 &&
-           isSameSet(dimsOf(view), dimsOf(merge.getSource())) &&
-           llvm::all_of(llvm::enumerate(parts), [&](auto part) {
-             return index.stepAlong(part.value()) ==
-                    staticVolume(DimsRef(parts).drop_front(part.index() + 1));
-           });
-  }
-
-  bool canPass(GatherOp view, Operation *op) const {
-    Dims along = toDims(view.getAlong()), added = uniteDims(view.getIndices());
-    Dims both = unite(along, added);
-    if (llvm::any_of(both, [&](DimAttr dim) { return isParent(dim, op); }) ||
-        unite(uniteDims(op->getOperands()), added).size() > kMaxRank)
+  bool canPass(GatherOp gather, const StaticView &view, Operation *op) const {
+    Dims both = unite(view.along(), view.added());
+    if (hasParentIn(op, both) || unite(spaceOf(op), both).size() >= kMaxRank)
       return false;
-    if (auto gather = dyn_cast<GatherOp>(op))
-      return intersect(both, unite(toDims(gather.getAlong()), uniteDims(gather.getIndices())))
+    if (auto inner = dyn_cast<GatherOp>(op))
+      return intersect(both, unite(toDims(inner.getAlong()), uniteDims(inner.getIndices())))
           .empty();
+    // An operand that loses all its dims would no longer widen the others.
     if (!isa<MatmulOp>(op))
-      return isa<ElementwiseOp, TransposeOp>(op);
+      return isa<ElementwiseOp, TransposeOp>(op) &&
+             (!view.hasPoint() ||
+              llvm::all_equal(llvm::map_range(op->getOperands(), elementTypeOf)));
     return llvm::any_of(llvm::seq(2U), [&](unsigned side) {
-      DimsRef other = dimsOf(op->getOperand(1 - side));
+      Dims other = subtract(dimsOf(op->getOperand(1 - side)), toDims(cast<MatmulOp>(op).getOver()));
       return constants.contains(op->getOperand(side)) && intersect(both, other).empty() &&
-             staticVolume(subtract(dimsOf(view), other)) >= kFewestColumns;
+             staticVolume(subtract(dimsOf(gather), other)) >= kFewestColumns;
     });
   }
 
-  /// Whether views are of any use above `tensor`.
-  bool leadsToTarget(Value tensor, unsigned steps = 0) const {
+  /// Whether views along `dims` are of any use above `tensor`.
+  bool leadsToTarget(Value tensor, DimsRef dims, unsigned steps = 0) const {
     Operation *op = tensor.getDefiningOp();
-    auto gather = dyn_cast_or_null<GatherOp>(op);
-    if (isa_and_nonnull<MatmulOp>(op) || (gather && matchMerge(gather)))
-      return intoWeights || gather;
+    if (isa_and_nonnull<MatmulOp>(op))
+      return intoWeights && llvm::any_of(llvm::seq(2U), [&](unsigned side) {
+               return constants.contains(op->getOperand(side)) &&
+                      intersect(dims, dimsOf(op->getOperand(1 - side))).empty();
+             });
+    if (auto gather = dyn_cast_or_null<GatherOp>(op); gather && matchMerge(gather))
+      return true;
     return steps < kMostSteps && isa_and_nonnull<ElementwiseOp, TransposeOp, GatherOp>(op) &&
            llvm::any_of(
                op->getOperands(),
                [&](Value operand) {
-                 return operand.hasOneUse() && leadsToTarget(operand, steps + 1);
+                 return operand.hasOneUse() && leadsToTarget(operand, dims, steps + 1);
                });
+  }
+
+  void replace(GatherOp gather, const StaticView &view, Value source) {
+    b.moveTo(gather);
+    b.replace(gather, view.apply(b, source));
+    gather.erase();
   }
 
   bool moveViewsAbove(Operation *op) {
     Value tensor = op->getResult(0);
     if (tensor.use_empty() || !isTensor(tensor))
       return false;
-    SmallVector<GatherOp> views;
-    bool hasChanged = false;
-    auto merge = dyn_cast<GatherOp>(op);
-    for (OpOperand &use : llvm::make_early_inc_range(tensor.getUses())) {
-      auto view = isStaticView(use) ? cast<GatherOp>(use.getOwner()) : GatherOp();
-      if (view && merge && matchMerge(merge) && undoes(view, merge)) {
-        b.moveTo(view);
-        b.replace(view, merge.getSource());
-        view.erase();
-        hasChanged = true;
-      } else {
-        views.push_back(view);
-      }
+    auto inner = dyn_cast<GatherOp>(op);
+    DimAttr merged = inner ? matchMerge(inner) : DimAttr();
+    SmallVector<std::pair<GatherOp, StaticView>, 0> views;
+    bool hasChanged = false, hasOthers = false;
+    for (OpOperand *use : llvm::to_vector(llvm::make_pointer_range(tensor.getUses()))) {
+      auto gather = use->getOperandNumber() == 0 ? dyn_cast<GatherOp>(use->getOwner()) : GatherOp();
+      std::optional<StaticView> view = gather ? StaticView::match(gather) : std::nullopt, unmerged;
+      if (view && merged && !hasParentIn(op, unite(view->added(), toDims(inner.getAlong()))))
+        unmerged = view->afterMerge(merged, toDims(inner.getAlong()));
+      if (unmerged)
+        replace(gather, *unmerged, inner.getSource());
+      else if (view)
+        views.emplace_back(gather, *view);
+      hasChanged |= unmerged.has_value();
+      hasOthers |= !view;
+    }
+    if (hasOthers || views.empty())
+      return hasChanged;
+    if (std::optional<StaticView> first = inner ? StaticView::match(inner) : std::nullopt) {
+      for (auto &[gather, view] : views)
+        replace(gather, view.after(*first), inner.getSource());
+      op->erase();
+      return true;
     }
     // The views together must not compute more than the op did.
     double volume = 0;
-    for (GatherOp view : views) {
-      if (!view || !canPass(view, op))
-        return hasChanged;
-      volume += static_cast<double>(staticVolume(dimsOf(view)));
-    }
-    if (views.empty() || volume > static_cast<double>(staticVolume(dimsOf(tensor))) ||
-        !leadsToTarget(tensor))
+    for (auto &[gather, view] : views)
+      volume +=
+          canPass(gather, view, op) ? static_cast<double>(staticVolume(dimsOf(gather))) : HUGE_VAL;
+    if (volume > static_cast<double>(staticVolume(dimsOf(tensor))) ||
+        !leadsToTarget(tensor, views.front().second.along()))
       return hasChanged;
-    for (GatherOp view : views)
-      moveAbove(view, op);
+    if (auto matmul = dyn_cast<MatmulOp>(op)) {
+      Dims added;
+      for (auto &[gather, view] : views)
+        added = unite(added, view.added());
+      for (DimAttr dim : intersect(toDims(matmul.getOver()), added))
+        splitDepth(matmul, dim, twinOf(dim, unite(spaceOf(op), added)));
+    }
+    for (auto &[gather, view] : views)
+      moveAbove(gather, view, op);
     op->erase();
     return true;
   }
 
-  void moveAbove(GatherOp view, Operation *op) {
-    b.moveTo(view);
+  void moveAbove(GatherOp gather, const StaticView &view, Operation *op) {
+    b.moveTo(gather);
     IRMapping viewed;
-    for (Value operand : op->getOperands()) {
-      Dims along;
-      SmallVector<Value> indices;
-      for (auto [dim, index] : llvm::zip_equal(toDims(view.getAlong()), view.getIndices()))
-        if (llvm::is_contained(dimsOf(operand), dim)) {
-          along.push_back(dim);
-          indices.push_back(index);
-        }
-      viewed.map(operand, b.gather(operand, indices, along, GatherBounds::InBounds));
-    }
+    for (Value operand : op->getOperands())
+      viewed.map(operand, view.apply(b, operand));
     Value result = b.clone(*op, viewed)->getResult(0);
-    result.setType(view.getType());
-    view.replaceAllUsesWith(result);
-    view.erase();
+    result.setType(gather.getType());
+    gather.replaceAllUsesWith(result);
+    gather.erase();
   }
 
   func::FuncOp function;
   TensorBuilder b;
   bool intoWeights;
   DenseSet<Value> constants;
+  DenseMap<DimAttr, DimAttr> twins;
 };
 
 struct FoldViews final : ProgramPass<impl::FoldViewsBase<FoldViews>> {

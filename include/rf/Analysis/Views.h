@@ -31,6 +31,18 @@ DimAttr matchMerge(GatherOp op);
 /// dim is then one along the last of them that is longer than 1.
 DimAttr matchFlatMerge(GatherOp op);
 
+/// A tensor as another one whose static dims may have other tags, and whose order may differ.
+struct Renamed {
+  explicit Renamed(Value outer);
+
+  /// The dim of `tensor` that is called `dim` outside.
+  DimAttr toSource(DimAttr dim) const;
+
+  Value tensor;
+  /// What its dims are called outside, in its order.
+  Dims dims;
+};
+
 /// Whether `run` are neighbors in `order`, in their order. Dims of size 1 do not count.
 bool isRunIn(DimsRef run, DimsRef order);
 
