@@ -16,7 +16,8 @@ def CanonicalizeDims : RF_FunctionPass<"rf-canonicalize-dims"> {
     - the stop at 0 is dropped from a sum without negative terms, and
       `(x - a) - b` stops once;
     - a division by a positive constant takes out the terms that it divides;
-    - `ceildiv(x, c)` is `(x + c - 1) // c`, and nested divisions are one.
+    - `ceildiv(x, c)` is `(x + c - 1) // c`, and nested divisions are one;
+    - `rf.bind_dim` ops of one tensor, or of a dim's own lengths, give equal dims.
 
     So `(T - 3) + 3` is not `T`, and `(F * T) // T` is not `F`: both fail for
     short sequences.

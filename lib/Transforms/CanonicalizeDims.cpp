@@ -1,15 +1,21 @@
 //===- CanonicalizeDims.cpp -----------------------------------------------===//
 //
-// 1. Shorten chains of derivations with constants.
-// 2. Put dims with one normal form into a class.
-// 3. Split each class into groups whose tags never meet, and give each group one tag and one value.
-// 4. Name the representative of each derivation that is left.
+// 1. Derive each dim that is bound to the lengths of another from that one.
+// 2. Shorten chains of derivations with constants.
+// 3. Put dims with one normal form into a class.
+// 4. Split each class into groups whose tags never meet, and give each group one tag and one value.
+// 5. Start over if that has made more lengths equal.
+// 6. Name the representative of each derivation that is left.
 //
 //===----------------------------------------------------------------------===//
 #include "TensorBuilder.h"
 #include "rf/Analysis/DimClasses.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
 
 namespace rf {
 #define GEN_PASS_DEF_CANONICALIZEDIMS
@@ -45,6 +51,41 @@ void shortenChain(DeriveDimOp op, DimClasses &classes) {
                                           /*isStatic=*/false) == classes.get(op.getResult()))
         return setDerivation(op, kind, base, constant);
     }
+}
+
+/// The dim whose lengths `tensor` holds by definition, or null.
+Value findSizedDim(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (!isa_and_nonnull<DimSizeOp, DimExtentOp>(op) ||
+      elementTypeOf(tensor).getIntOrFloatBitWidth() < 32)
+    return {};
+  DimAttr dim = tagOf(op->getOperand(0));
+  return dim.isStatic() || (isa<DimExtentOp>(op) && dim.isRagged()) ? Value() : op->getOperand(0);
+}
+
+/// Turns each rf.bind_dim of lengths that a dim already has into a copy of that dim, and says
+/// whether there was one.
+bool deriveRepeatedBindings(func::FuncOp function) {
+  if (function.getOps<BindDimOp>().empty())
+    return false;
+  IRRewriter rewriter(function);
+  DominanceInfo dominance(function);
+  eliminateCommonSubExpressions(rewriter, dominance, function);
+  DenseMap<Value, Value> bound;
+  bool hasChanged = false;
+  for (auto bind : llvm::make_early_inc_range(function.getOps<BindDimOp>())) {
+    Value original = findSizedDim(bind.getLengths());
+    if (!original)
+      original = bound.try_emplace(bind.getLengths(), bind).first->second;
+    if (original == bind)
+      continue;
+    rewriter.setInsertionPoint(bind);
+    rewriter.replaceOpWithNewOp<DeriveDimOp>(bind, bind.getType(), DeriveKind::Mul, original,
+                                             IntegerAttr(), rewriter.getI64IntegerAttr(1),
+                                             DimAttr());
+    hasChanged = true;
+  }
+  return hasChanged;
 }
 
 /// For each tag, the places in which it appears. Tags that share a place are different axes there.
@@ -164,33 +205,40 @@ private:
   SmallVector<std::pair<DeriveDimOp, Value>> copies;
 };
 
+void mergeEqualDims(func::FuncOp function) {
+  DimClasses classes;
+  SmallVector<Value> dims;
+  llvm::copy_if(function.getArguments(), std::back_inserter(dims), std::not_fn(isTensor));
+  DenseMap<DimAttr, Value> statics;
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (!isa<StaticDimOp, DeriveDimOp, BindDimOp>(op))
+      continue;
+    // A static dim may have several values; one is enough.
+    Value dim = op.getResult(0);
+    if (auto [first, isNew] = statics.try_emplace(tagOf(dim), dim); !isNew) {
+      dim.replaceAllUsesWith(first->second);
+      op.erase();
+      continue;
+    }
+    classes.get(dim);
+    if (auto derive = dyn_cast<DeriveDimOp>(op))
+      shortenChain(derive, classes);
+    dims.push_back(dim);
+  }
+
+  Merger merger(function);
+  for (Value dim : dims)
+    merger.add(dim, classes.get(dim));
+  merger.apply();
+  eraseDeadOps(function);
+}
+
 struct CanonicalizeDims final : ProgramPass<impl::CanonicalizeDimsBase<CanonicalizeDims>> {
   void runOnProgram(func::FuncOp function) override {
-    DimClasses classes;
-    SmallVector<Value> dims;
-    llvm::copy_if(function.getArguments(), std::back_inserter(dims), std::not_fn(isTensor));
-    DenseMap<DimAttr, Value> statics;
-    for (Operation &op : llvm::make_early_inc_range(function.front())) {
-      if (!isa<StaticDimOp, DeriveDimOp, BindDimOp>(op))
-        continue;
-      // A static dim may have several values; one is enough.
-      Value dim = op.getResult(0);
-      if (auto [first, isNew] = statics.try_emplace(tagOf(dim), dim); !isNew) {
-        dim.replaceAllUsesWith(first->second);
-        op.erase();
-        continue;
-      }
-      classes.get(dim);
-      if (auto derive = dyn_cast<DeriveDimOp>(op))
-        shortenChain(derive, classes);
-      dims.push_back(dim);
-    }
-
-    Merger merger(function);
-    for (Value dim : dims)
-      merger.add(dim, classes.get(dim));
-    merger.apply();
-    eraseDeadOps(function);
+    deriveRepeatedBindings(function);
+    do
+      mergeEqualDims(function);
+    while (deriveRepeatedBindings(function));
 
     for (auto derive : function.getOps<DeriveDimOp>())
       if (llvm::is_contained({DeriveKind::Sub, DeriveKind::SubLeft}, derive.getKind()) &&

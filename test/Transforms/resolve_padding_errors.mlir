@@ -10,3 +10,9 @@ func.func @members_have_no_padding(%i: !Index) -> !rf.tensor<[#V], i32> {
   %0 = rf.reduce min %where over [#M] unmasked : !Members -> !rf.tensor<[#V], i32>
   return %0 : !rf.tensor<[#V], i32>
 }
+
+func.func @views_come_first(%i: !Index) -> !rf.tensor<[#V], i32> {
+  // expected-error @+1 {{is not a gather yet; run --rf-expand-views first}}
+  %0 = rf.slice %i along [#T] into [#V] : !Index -> !rf.tensor<[#V], i32>
+  return %0 : !rf.tensor<[#V], i32>
+}

@@ -1,0 +1,73 @@
+"""Matmul, attention and cumsum give what NumPy gives for each sequence alone."""
+# RUN: %python %s
+
+import numpy as np
+
+from references import Program, along
+from rf_text import listed
+
+p = Program()
+B, T, S = p.batch, p.time, p.ragged("source", [2, 70, 0, 3, 17])
+F, G, H = p.static(19), p.static(67), p.static(2)
+
+
+def product(name, lhs, rhs, over, dims):
+    return p.op(f"{name} {lhs}, {rhs} over {listed(over)}", [lhs, rhs], dims, lhs.dtype)
+
+
+def matmuls():
+    for dtype in ["f32", "f64", "f16", "i8"]:
+        x, w = p.data([B, T, F], dtype), p.data([G, F], dtype)
+        p.expect_alone(product("matmul", x, w, [F], [B, T, G]), lambda a, b: a @ b.T, x, w)
+    x, y, z = p.data([B, T, H, F]), p.data([B, S, H, F]), p.data([B, T, G])
+    result = product("matmul", x, y, [F], [B, H, T, S])
+    p.expect_alone(result, lambda a, b: np.einsum("thf,shf->hts", a, b), x, y)
+    result = product("matmul", x, z, [T], [B, H, F, G])
+    p.expect_alone(result, lambda a, b: np.einsum("thf,tg->hfg", a, b), x, z)
+    total = np.nansum(p.arrays[z.name] ** 2, (0, 1))
+    p.expect(product("matmul", z, z, [B, T], [G]), total)
+
+
+def attend(q, k, v, is_causal):
+    scores = np.einsum("thf,shf->hts", q, k).astype(np.float64)
+    weights = np.tril(np.exp(scores)) if is_causal else np.exp(scores)
+    return np.einsum("hts,shg->thg", weights / weights.sum(-1, keepdims=True), v)
+
+
+def attentions():
+    q, k, v = p.data([B, T, H, F]), p.data([B, S, H, F]), p.data([B, S, H, G])
+    result = product("attention", product("matmul", q, k, [F], [B, H, T, S]), v, [S], [B, T, H, G])
+    p.expect_alone(result, lambda *arrays: attend(*arrays, is_causal=False), q, k, v)
+
+    history, position, one = p.declare("history", per=[T]), p.iota(T), p.constant(1)
+    counts = p.op(f"combine add {position}, {one}", [position, one], [T], "i32")
+    p.lines.append(f"{history.value} = rf.bind_dim {counts} : {counts.type} -> {history.type}")
+    x = p.data([B, T, H, F])
+    keys = p.op(f"slice {x} {along([T], [history])} unmasked", [x], [B, history, H, F], "f32")
+    scores = product("matmul", q, keys, [F], [B, H, T, history])
+    result = product("attention", scores, keys, [history], q.dims)
+    p.expect_alone(result, lambda a, b: attend(a, b, b, is_causal=True), q, x)
+
+
+def cumsum(x, dim):
+    return p.op(f"cumsum {x} over {listed([dim])}", [], x.dims, x.dtype)
+
+
+def cumsums():
+    for dtype, wide in [("f32", np.float64), ("f16", np.float64), ("i8", np.int8)]:
+        x = p.data([B, S, H], dtype)
+        p.expect_alone(cumsum(x, S), lambda a, wide=wide: np.cumsum(a, 0, wide), x)
+    long = p.data([B, p.static(3000)], "i64")
+    p.expect_alone(cumsum(long, long.dims[1]), np.cumsum, long)
+    x = p.data([B, T])
+    p.expect_padded(cumsum(x, B), np.nancumsum(p.arrays[x.name], 0), p.lengths[T])
+    stored = p.data([B, T], has_nan=False)
+    sums = cumsum(stored, T)
+    highest = p.op(f"reduce max {sums} over {listed([T])} unmasked", [sums], [B], "f32")
+    p.expect(highest, np.cumsum(p.arrays[stored.name], 1).max(1))
+
+
+matmuls()
+attentions()
+cumsums()
+p.check()
