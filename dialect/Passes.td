@@ -77,7 +77,7 @@ def ResolvePadding : RF_FunctionPass<"rf-resolve-padding"> {
 def Decompose : RF_FunctionPass<"rf-decompose"> {
   let summary = "Express surface ops by core ops";
   let description = [{
-    What remains are elementwise ops, `rf.gather`, `rf.bucketize`, and
+    What remains are elementwise ops, `rf.gather`, `rf.bucketize`, `rf.cumsum`, and
     `rf.reduce` in the modes `sum`, `max`, `maxnum` and `min` on types that need
     no wider accumulator. A scatter becomes a reduction over the members of each
     bucket, so it needs no atomics and its order is fixed. Padding must be

@@ -157,7 +157,8 @@ DenseSet<Value> findConstants(func::FuncOp function) {
   DenseSet<Value> constants;
   constants.insert_range(llvm::make_filter_range(function.getArguments(), isConstantWeight));
   for (Operation &op : function.front())
-    if (llvm::all_of(op.getOperands(), [&](Value value) { return constants.contains(value); }))
+    if (!isa<CumsumOp>(op) &&
+        llvm::all_of(op.getOperands(), [&](Value value) { return constants.contains(value); }))
       for (Value result : op.getResults())
         if (isTensor(result) ? areStatic(dimsOf(result)) : tagOf(result).isStatic())
           constants.insert(result);

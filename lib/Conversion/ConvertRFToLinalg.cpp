@@ -102,7 +102,7 @@ private:
         continue;
       b.setLoc(op.getLoc());
       fetchWeights(&op);
-      TypeSwitch<Operation *>(&op).Case<KernelOp, BucketizeOp, BindDimOp, AssertOp>(
+      TypeSwitch<Operation *>(&op).Case<KernelOp, BucketizeOp, CumsumOp, BindDimOp, AssertOp>(
           [&](auto op) { emit(op); });
     }
   }
@@ -300,7 +300,7 @@ private:
                 return hasMembers && !(llvm::is_contained(op.getOver(), members) &&
                                        isBoundedByLengths(members, dimsOf(op.getSource())));
               })
-              .Case<KeepOp, BucketizeOp>([&](Operation *op) {
+              .Case<KeepOp, BucketizeOp, CumsumOp>([&](Operation *op) {
                 return hasMembers || llvm::is_contained(op->getOperandTypes(),
                                                         DimType::get(op->getContext(), members));
               })
@@ -341,6 +341,11 @@ private:
       if (storage.isOnGPU)
         transfer("rf_download", onHost.dims[ragged].lengths);
     storage.dims[dim].extent = emitExtent(b, onHost, dim);
+  }
+
+  void emit(CumsumOp op) {
+    storage.tensors[op] = allocate(op, op.getSlotsAttr()[0]);
+    outline("cumsum", [&] { emitCumsum(b, storage, op); });
   }
 
   void emit(BindDimOp op) {

@@ -1,4 +1,4 @@
-//===- Emitters.h - The code of kernels and of rf.bucketize ---------------===//
+//===- Emitters.h - The code of kernels and of the ops between them -------===//
 #pragma once
 
 #include "Storage.h"
@@ -18,6 +18,9 @@ void emitBucketize(CodeBuilder &b, const Storage &storage, BucketizeOp op);
 
 /// The same for a GPU.
 void emitBucketSort(CodeBuilder &b, const Storage &storage, BucketizeOp op);
+
+/// `storage` has the op's source and its result.
+void emitCumsum(CodeBuilder &b, const Storage &storage, CumsumOp op);
 
 /// The largest length of a ragged dim.
 Value emitExtent(CodeBuilder &b, const Storage &storage, DimAttr dim);

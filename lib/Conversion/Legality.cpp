@@ -22,7 +22,8 @@ static bool isCore(Operation &op) {
            !llvm::is_contained({ElementwiseKind::FloorDiv, ElementwiseKind::Mod},
                                combine.getKind());
   auto gather = dyn_cast<GatherOp>(op);
-  return !gather || !llvm::is_contained({GatherBounds::Checked, GatherBounds::Unmasked}, gather.getBounds());
+  return !gather ||
+         !llvm::is_contained({GatherBounds::Checked, GatherBounds::Unmasked}, gather.getBounds());
 }
 
 static LogicalResult verifyProducts(KernelOp kernel) {
@@ -113,7 +114,7 @@ LogicalResult verifyPlanned(func::FuncOp function, bool isForGPU) {
   if (failed(verifyProgram(function)))
     return failure();
   for (Operation &op : function.front().without_terminator()) {
-    if (!isa<KernelOp, BucketizeOp, BindDimOp, StaticDimOp, AssertOp>(op))
+    if (!isa<KernelOp, BucketizeOp, CumsumOp, BindDimOp, StaticDimOp, AssertOp>(op))
       return op.emitOpError(
           "is not in a kernel; a program needs all its ops in kernels, or else --rf-form-kernels");
     if (auto bind = dyn_cast<BindDimOp>(op))
@@ -127,7 +128,7 @@ LogicalResult verifyPlanned(func::FuncOp function, bool isForGPU) {
       return op.emitOpError("cannot run at load on a GPU; use --rf-form-kernels=at-load=false");
     if (auto kernel = dyn_cast<KernelOp>(op); kernel && failed(verifyKernel(kernel)))
       return failure();
-    if (isa<KernelOp, BucketizeOp>(op) && !op.hasAttr("slots"))
+    if (isa<KernelOp, BucketizeOp, CumsumOp>(op) && !op.hasAttr("slots"))
       return op.emitOpError("has no slots; run --rf-plan-memory first");
   }
   return verifyResults(function);

@@ -36,6 +36,8 @@ LogicalResult SoftmaxOp::verify() {
 LogicalResult CumsumOp::verify() {
   if (isBool(elementTypeOf(getSource())))
     return emitOpError("needs numbers, not bool");
+  if (getSlotsAttr() && failed(verifyCount(*this, "slots", getSlotsAttr().size(), 1)))
+    return failure();
   if (getOver().size() != 1)
     return emitOpError() << "sums over one dim, not " << describe(toDims(getOver()));
   return verifyAxesOf(*this, "sum over", toDims(getOver()), dimsOf(getSource()));

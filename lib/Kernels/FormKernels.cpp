@@ -93,7 +93,7 @@ struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
     Block &block = function.front();
     for (Operation &op : block.without_terminator())
       if (!isInlined(&op) && !isProduct(&op) &&
-          !isa<ReduceOp, StaticDimOp, BindDimOp, BucketizeOp, AssertOp>(op)) {
+          !isa<ReduceOp, StaticDimOp, BindDimOp, BucketizeOp, CumsumOp, AssertOp>(op)) {
         op.emitOpError(isa<KernelOp>(op)
                            ? "is formed already; go on with --rf-plan-memory, or with rf-translate"
                            : "is not a core op; run --rf-to-core first");

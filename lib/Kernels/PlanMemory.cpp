@@ -64,7 +64,7 @@ struct PlanMemory final : ProgramPass<impl::PlanMemoryBase<PlanMemory>> {
     DenseMap<Operation *, SmallVector<int64_t>> releases;
     Slots slots;
     for (Operation &op : block) {
-      if (isa<KernelOp, BucketizeOp>(op)) {
+      if (isa<KernelOp, BucketizeOp, CumsumOp>(op)) {
         SmallVector<int64_t> taken;
         for (Value result : op.getResults()) {
           auto kernel = dyn_cast<KernelOp>(op);

@@ -30,7 +30,7 @@ void keepForHost(Operation *op) {
     OpBuilder b(op);
     auto type = TensorType::get(tagOf(bind).getPer(), b.getI64Type());
     op->setOperand(0, keepAfter(CastOp::create(b, op->getLoc(), type, bind.getLengths()), type));
-  } else if (isa<AssertOp, BucketizeOp, func::ReturnOp>(op)) {
+  } else if (isa<AssertOp, BucketizeOp, CumsumOp, func::ReturnOp>(op)) {
     for (OpOperand &use : op->getOpOperands())
       if (Value value = use.get();
           isTensor(value) && (isa<func::ReturnOp>(op) || !isa<BlockArgument>(value)))

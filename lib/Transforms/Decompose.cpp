@@ -1,4 +1,4 @@
-#include "TensorBuilder.h"
+#include "Views.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
@@ -17,7 +17,11 @@ public:
   explicit Decomposer(func::FuncOp function) : b(function) {}
 
   LogicalResult decompose(Operation *op) {
-    if (op->hasAttr("unmasked") && !isa<NumElementsOp>(op))
+    if (isExpandedToViews(op))
+      return op->emitOpError("is not a gather yet; run --rf-expand-views first");
+    if (auto gather = dyn_cast<GatherOp>(op);
+        gather ? gather.getBounds() == GatherBounds::Unmasked
+               : op->hasAttr("unmasked") && !isa<NumElementsOp>(op))
       return op->emitOpError("reads padding; run --rf-resolve-padding first");
     if (auto scatter = dyn_cast<ScatterOp>(op); scatter && !scatter.getUnchecked())
       return op->emitOpError("checks its indices; run --rf-insert-checks first");

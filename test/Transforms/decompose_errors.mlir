@@ -16,3 +16,23 @@ func.func @checks_are_inserted_first(%i: !I) {
   %0 = rf.scatter sum %i at %i over [#F] into [#F] : !I, !I -> !I
   return
 }
+
+// -----
+
+#F = #rf.dim<"feature", 4>
+!I = !rf.tensor<[#F], i32>
+func.func @views_are_expanded_first(%i: !I) {
+  // expected-error @below {{is not a gather yet; run --rf-expand-views first}}
+  %0 = rf.slice %i along [#F] into [#F] : !I -> !I
+  return
+}
+
+// -----
+
+#F = #rf.dim<"feature", 4>
+!I = !rf.tensor<[#F], i32>
+func.func @gathers_are_masked_first(%i: !I) {
+  // expected-error @below {{reads padding; run --rf-resolve-padding first}}
+  %0 = rf.gather %i at %i along [#F] unmasked : !I, !I -> !I
+  return
+}

@@ -125,7 +125,7 @@ class ProductSteps(RandomBuilder):
             text = f"matmul {operands[0]}, {operands[1]} {over}"
         self.op(text, operands, without(space, [keys]), scores.dtype, rounds=True)
 
-    def later_cumsum(self) -> None:
+    def add_cumsum(self) -> None:
         x = self.bounded(self.pick(FLOATS + INTEGERS, exact=True))
         text = f"cumsum {x} over {listed(self.some(x.dims, 1, 1))}"
         self.record(self.function.op(text, [], x.dims, x.dtype), [x])
