@@ -8,6 +8,7 @@ import ctypes
 import subprocess
 import sys
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -121,6 +122,15 @@ def main():
         on_cpu(inputs)
     run(inputs | {"data": DeviceTensor(-data)})
     assert np.array_equal(first.numpy(), 2 * data[[0, 1], frames])
+
+    # An updated weight passes between calls on the device and calls on the host.
+    program = (Path(__file__).parents[1] / "Tools/Inputs/tally.mlir").read_text()
+    weights = dict.fromkeys(["table", "left", "right"], np.float32([1, 2, 4])) | {"total": 0.0}
+    tally = _core.Source(program, weights).compile(_core.Target.CUDA_EMULATOR, 1)
+    on_device = {"index": DeviceTensor(np.array(2, np.int32))}
+    assert [tally(on_device)["total"].numpy() for _ in range(3)] == [4, 8, 12]
+    assert tally({"index": np.int32(0)})["total"] == 13
+    assert tally(on_device)["total"].numpy() == 17
 
 
 def test_tensors_stay_on_the_device():
