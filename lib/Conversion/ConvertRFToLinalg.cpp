@@ -156,6 +156,8 @@ private:
     fetchStarts(dims[1]);
     const Storage::DynamicDim &time = storage.dims.at(dims[1]);
     widths[1] = time.total;
+    if (dims.size() == 3 && dims[2].isStatic() && !storage.isOnGPU)
+      widths[2] = b.index(spreadRows(staticVolume(dims[2])));
     Buffer buffer =
         workspace(slot, elementTypeOf(tensor), dims.drop_front(), ArrayRef(widths).drop_front());
     buffer.rowStarts = std::make_shared<Buffer>(time.starts);

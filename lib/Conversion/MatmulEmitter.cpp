@@ -16,7 +16,7 @@ namespace rf {
 namespace {
 
 /// The most rows of a tile, and the fewest that are worth a pass over the weights.
-constexpr int64_t kRows = 192, kRowsOnGPU = 32, kFewRows = 24;
+constexpr int64_t kRows = 192, kRowsOnGPU = 32, kFewRows = 20;
 /// In elements: the rows that a task puts together, which stay in the second-level cache.
 constexpr int64_t kStagedSize = 1 << 17;
 /// A dynamic or longer depth is cut into blocks.
@@ -41,13 +41,13 @@ public:
     Value rowTiles = b.ceilDiv(frames, b.index(rowTile)), groups = columnTiles;
     SmallVector<Value> counts = storage.extents(b, layout.grid);
     if (!storage.isOnGPU) {
-      // Columns are shared out first: then each thread reads only its part of the weights.
+      // Rows are shared out first: then a thread finds what it wrote in its own cache.
       Value threads = b.callRuntime("rf_thread_count", b.getIndexType(), {}).front();
-      Value wanted =
-          b.ceilDiv(b.mul(threads, b.index(kTasksPerThread)), b.max(b.count(counts), one));
+      Value points = b.max(b.count(counts), one), sharers = b.ceilDiv(threads, points);
       Value most = b.div(b.mul(frames, b.index(layout.rows.inner())), b.index(kFewRows));
-      rowTiles =
-          b.max(rowTiles, b.min(b.ceilDiv(wanted, b.max(columnTiles, one)), b.min(most, frames)));
+      Value even = b.mul(b.ceilDiv(rowTiles, sharers), sharers);
+      rowTiles = b.max(rowTiles, b.min(even, b.min(most, frames)));
+      Value wanted = b.mul(sharers, b.index(kTasksPerThread));
       if (!isDirect && !isBlocked)
         groups = b.min(groups, b.ceilDiv(wanted, b.max(rowTiles, one)));
     }
@@ -86,18 +86,44 @@ private:
     depthTile =
         isBlocked ? llvm::divideCeilSigned(storage.isOnGPU ? kDepthBlockOnGPU : kDepthBlock, inner)
                   : layout.depth.major.getSize().value_or(1);
-    Renamed source(lhs);
-    auto stored = storage.tensors.find(source.tensor);
-    Dims dims = withoutUnitDims(source.dims), run = withoutUnitDims(depth);
-    isDirect = stored != storage.tensors.end() &&
-               DimsRef(dims).take_back(run.size()) == DimsRef(run) &&
-               isRunIn(layout.allRows(), dims) &&
-               (isRagged ? stored->second.rowStarts != nullptr
-                         : !layout.sequences || !layout.rows.major.isRagged());
+    isDirect = findMatrix(lhs, depth).has_value();
     int64_t most = storage.isOnGPU ? kRowsOnGPU : kRows;
     if (!isDirect)
       most = std::min(most, std::max(kStagedSize / (depthTile * inner), kFewRows));
     rowTile = std::max<int64_t>(most / layout.rows.inner(), 1);
+  }
+
+  /// The memory of `tensor`, if it holds all rows at equal distances and each as a run of `inner`.
+  std::optional<Buffer> findMatrix(Value tensor, DimsRef inner) const {
+    Renamed source(tensor);
+    auto stored = storage.tensors.find(source.tensor);
+    Dims dims = withoutUnitDims(source.dims), run = withoutUnitDims(inner);
+    if (stored == storage.tensors.end() || DimsRef(dims).take_back(run.size()) != DimsRef(run) ||
+        !isRunIn(layout.allRows(), dims) ||
+        (isRagged ? !stored->second.rowStarts : layout.sequences && layout.rows.major.isRagged()))
+      return std::nullopt;
+    Buffer buffer = stored->second;
+    buffer.dims.assign(source.dims.end() - buffer.dims.size(), source.dims.end());
+    return buffer;
+  }
+
+  /// The other sequences follow the first one, as if it were that long.
+  Matrix taskRows(const Buffer &buffer, Box box) {
+    box[layout.rows.major].begin = first;
+    Dims run = withoutUnitDims(rows);
+    return {buffer.memory, buffer.address(b, cornerOf(box)),
+            buffer.strideAlong(run.empty() ? layout.rows.major : run.back())};
+  }
+
+  /// The results whose memory can hold sums until the epilogue overwrites them. That way the cache
+  /// fetches their lines while the products run.
+  SmallVector<Buffer> findRoomForSums() {
+    SmallVector<Buffer> room;
+    for (Value kept : kernel.getBody()->getTerminator()->getOperands())
+      if (std::optional<Buffer> buffer = findMatrix(kept, columns);
+          buffer && !storage.isOnGPU && elementTypeOf(kept) == elementTypeOf(lhs))
+        room.push_back(*buffer);
+    return room;
   }
 
   /// The merge by which `--rf-arrange-products` presents tiles of weights, or null.
@@ -117,8 +143,10 @@ private:
     int64_t height = rowTile * layout.rows.inner(), block = depthTile * layout.depth.inner();
     if (!isDirect)
       stagedRows = tiles.allocate(height, block);
+    room = findRoomForSums();
     for (MatmulOp product : products) {
-      sums.push_back(tiles.allocate(height, tileWidth()));
+      if (sums.size() < products.size() - std::min(products.size(), room.size()))
+        sums.push_back(tiles.allocate(height, tileWidth()));
       if (!findPacking(product) && !stagedColumns.memory)
         stagedColumns = tiles.allocate(block, tileWidth());
       if (!findPacking(product) && !spare.memory && tiles.needsTranspose(product.getRhs(), depth))
@@ -173,21 +201,13 @@ private:
     });
   }
 
-  Matrix fetchRows(Box box) {
-    if (!isDirect) {
-      forEachPiece(box, [&](const Box &piece, Value row) {
-        tiles.fill(tiles.shift(stagedRows, row, b.index(0)), lhs, rows, depth, piece);
-      });
-      return stagedRows;
-    }
-    // The other sequences follow the first one, as if it were that long.
-    Renamed source(lhs);
-    Buffer buffer = storage.tensors.at(source.tensor);
-    buffer.dims.assign(source.dims.end() - buffer.dims.size(), source.dims.end());
-    box[layout.rows.major].begin = first;
-    Dims run = withoutUnitDims(rows);
-    return {buffer.memory, buffer.address(b, cornerOf(box)),
-            buffer.strideAlong(run.empty() ? layout.rows.major : run.back())};
+  Matrix fetchRows(const Box &box) {
+    if (std::optional<Buffer> buffer = findMatrix(lhs, depth))
+      return taskRows(*buffer, box);
+    forEachPiece(box, [&](const Box &piece, Value row) {
+      tiles.fill(tiles.shift(stagedRows, row, b.index(0)), lhs, rows, depth, piece);
+    });
+    return stagedRows;
   }
 
   Matrix fetchColumns(MatmulOp product, Box box, Value tile) {
@@ -230,6 +250,8 @@ private:
                     layout.columns.major.isStatic();
       box[layout.columns.major] = {begin, isEven ? step : b.min(step, b.sub(bound, begin))};
       Value width = tiles.count(columns, box);
+      for (size_t i = 0; sums.size() < products.size(); ++i)
+        sums.insert(sums.begin() + i, taskRows(room[i], box));
       auto addBlock = [&](const Box &block, Matrix left) {
         for (auto [product, sum] : llvm::zip_equal(products, sums))
           tiles.multiply(left, fetchColumns(product, block, tile), sum, height, width,
@@ -270,6 +292,7 @@ private:
   /// Whether the depth is cut into blocks, and whether the rows are a matrix in memory already.
   bool isBlocked = false, isDirect = false;
   Matrix stagedRows, stagedColumns, spare;
+  SmallVector<Buffer> room;
   SmallVector<Matrix> sums;
   /// The task's frames, and the sequences that they belong to.
   Value first, end, firstSequence, endSequence;

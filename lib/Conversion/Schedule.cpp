@@ -9,6 +9,8 @@
 //===----------------------------------------------------------------------===//
 #include "Schedule.h"
 
+#include "rf/Analysis/Views.h"
+
 namespace rf {
 namespace {
 
@@ -19,6 +21,8 @@ constexpr int64_t kCachedSize = 65536, kRowPiece = 1024;
 constexpr int64_t kPrefetchedSize = 1 << 20;
 /// The side of a tile that is read and written in different orders.
 constexpr int64_t kTransposeSide = 64;
+/// A tile whose windows and filters stay in the first-level cache.
+constexpr int64_t kWindowLanes = 64, kWindowSteps = 64;
 /// Guesses at dynamic sizes.
 constexpr int64_t kTypicalBucket = 8, kTypicalBatch = 16, kTypicalLength = 200;
 /// How much shorter than its estimate a dynamic dim may be before tasks get too small.
@@ -197,6 +201,16 @@ private:
     return unite(subtract(loops, best), best);
   }
 
+  /// A dim along which a reduction reads the same elements again for the next position, or null.
+  static DimAttr findSlidingDim(const Stage &stage) {
+    for (const Read &read : stage.reads)
+      for (const AxisIndex &axis : read.axes)
+        if (Dims kept = subtract(axis.unit, stage.reduced());
+            kept.size() == 1 && staticVolume(intersect(axis.varies, stage.reduced())) > 2)
+          return kept.front();
+    return {};
+  }
+
   void chooseTiles(const Stage &heaviest) {
     double work = volume(unite(subtract(heaviest.space(), schedule.grid), schedule.serialMembers));
     DimAttr vectorDim = schedule.localOrder.empty() ? DimAttr() : schedule.localOrder.back();
@@ -204,6 +218,7 @@ private:
     for (const Read &access : largest)
       if (DimAttr dim = contiguousDim(access))
         contiguous = unite(contiguous, dim);
+    DimAttr sliding = findSlidingDim(heaviest);
     bool readsTwice = sweepsLike(heaviest).size() > 1;
     auto fitting = [&](int64_t size) {
       return static_cast<int64_t>(static_cast<double>(size) / work);
@@ -221,6 +236,8 @@ private:
         tile = 1; // A block would go through such a tile in turn.
       } else if (storage.isOnGPU && dim == vectorDim && contiguous.size() < 2) {
         tile = std::max(tile, kWarpPiece);
+      } else if (sliding && !storage.isOnGPU && (dim == sliding || dim == vectorDim)) {
+        tile = dim == vectorDim ? std::max(tile, kWindowLanes) : std::max(tile, kWindowSteps);
       } else if (!llvm::is_contained(contiguous, dim)) {
         if (dim == vectorDim)
           tile = kLanes; // Each lane keeps a row in the cache.

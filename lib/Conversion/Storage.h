@@ -25,6 +25,10 @@ inline auto cornerOf(const Box &box) {
 /// How an element is held in memory: bool as i8, and bf16 as its bits.
 Type storageType(Type element);
 
+/// The distance for rows of `size` elements. At a multiple of 1 KiB, they would compete for a few
+/// sets of the cache.
+inline int64_t spreadRows(int64_t size) { return size > 0 && size % 256 == 0 ? size + 16 : size; }
+
 /// A tensor in a flat memref.
 struct Buffer {
   /// Row-major, with the given width along each dim.

@@ -9,10 +9,8 @@
 namespace rf {
 
 Matrix Tiles::allocate(int64_t rows, int64_t columns) {
-  // Rows that are a multiple of 1 KiB apart would compete for few sets of the cache.
-  constexpr int64_t kConflict = 256;
-  auto stride = static_cast<int64_t>(llvm::alignTo(columns, columns > 1 ? kLanes : 1));
-  stride += stride % kConflict == 0 ? kLanes : 0;
+  int64_t stride =
+      spreadRows(static_cast<int64_t>(llvm::alignTo(columns, columns > 1 ? kLanes : 1)));
   allocations.push_back(memref::AllocOp::create(b, MemRefType::get({rows * stride}, element)));
   return {allocations.back(), b.index(0), b.index(stride)};
 }

@@ -158,20 +158,19 @@ bool isWriteOnly(Value memory) {
   });
 }
 
-bool hasVaryingLoop(Block &body) {
+void findVaryingControl(LoopNest &nest) {
   SetVector<Value> varying;
-  varying.insert(body.getArguments().back());
+  varying.insert(nest.body.getArguments().back());
   for (size_t i = 0; i < varying.size(); ++i)
     for (OpOperand &use : Value(varying[i]).getUses()) {
       Operation *user = use.getOwner();
+      nest.hasVaryingBranch |= isa<scf::IfOp>(user);
       if (auto loop = dyn_cast<scf::ForOp>(user)) {
-        if (use.getOperandNumber() < loop.getNumControlOperands())
-          return true;
+        nest.hasVaryingLoop |= use.getOperandNumber() < loop.getNumControlOperands();
         varying.insert_range(loop.getRegionIterArgs());
       }
       varying.insert_range((isa<scf::YieldOp>(user) ? user->getParentOp() : user)->getResults());
     }
-  return false;
 }
 
 void buildBlocks(LoopNest &nest, linalg::LinalgOp op, ArrayRef<Address> addresses) {
@@ -301,7 +300,7 @@ std::unique_ptr<LoopNest> LoopNest::from(ImplicitLocOpBuilder &b, linalg::Linalg
           isOneInteger(address.strides.back()) &&
           isEqualConstantIntOrValue(address.strides[level], nest->loops.back().size);
   buildBlocks(*nest, op, addresses);
-  nest->hasVaryingLoop = rf::hasVaryingLoop(nest->body);
+  findVaryingControl(*nest);
   if (op.getNumDpsInits() == 1 && op.getNumReductionLoops() == 0 &&
       isOneInteger(addresses.back().strides.back()) &&
       isa<BlockArgument>(addresses.back().memory) && isWriteOnly(addresses.back().memory))

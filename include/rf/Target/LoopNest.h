@@ -51,6 +51,8 @@ struct LoopNest {
   bool isContiguous = true;
   /// Whether `body` has a loop whose bounds vary along the last one, which takes a single lane.
   bool hasVaryingLoop = false;
+  /// Whether the lanes may take different sides of a branch in `body`.
+  bool hasVaryingBranch = false;
 };
 
 /// One step of a reduction, on scalars or vectors. For `maxnumf` the accumulator must not be NaN.

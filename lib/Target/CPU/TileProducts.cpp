@@ -151,6 +151,11 @@ private:
     };
     Value goesOn = arith::XOrIOp::create(b, tile.isFirst, arith::ConstantIntOp::create(b, 1, 1));
     Values sums = b.choose(goesOn, loadSums, Values(rows * vectors, zero()));
+    b.branch(tile.isFirst, [&] {
+      for (int64_t i : llvm::seq(rows * vectors))
+        memref::PrefetchOp::create(b, tile.sums.memory, place(i), /*isWrite=*/true,
+                                   /*localityHint=*/3, /*isDataCache=*/true);
+    });
     auto starts = llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) {
       return tile.lhs.address(b, b.index(row), b.index(0));
     });

@@ -24,7 +24,7 @@ using Values = CodeBuilder::Values;
 
 /// Adjacent rows of kLongRow elements or more go one by one, since the hardware prefetches a block
 /// of them at half the speed.
-constexpr int64_t kRowsPerBlock = 8, kLongRow = 256;
+constexpr int64_t kRowsPerBlock = 8, kShortLoop = 64, kLongRow = 256;
 /// In bytes: a tensor that does not stay in the cache, and a row whose two partial lines matter
 /// little.
 constexpr int64_t kStreamedTensor = int64_t{16} << 20, kStreamedRow = 2048;
@@ -49,7 +49,7 @@ public:
 
 private:
   void chooseWidths(unsigned vectorBits) {
-    unsigned bits = 32, cost = nest.isContiguous ? 0 : 100;
+    unsigned bits = 32, cost = nest.isContiguous && !nest.hasVaryingBranch ? 0 : 100;
     nest.body.walk([&](Operation *op) {
       for (Type type : op->getResultTypes())
         if (type.isIntOrFloat() && !type.isIndex())
@@ -57,7 +57,7 @@ private:
               bits, type.isF64() || isa<memref::LoadOp>(op) ? type.getIntOrFloatBitWidth() : 0);
 
       bool isSimple = !isa<math::MathDialect>(op->getDialect()) || isa<math::AbsFOp>(op);
-      if (isa<scf::IfOp, arith::RemFOp, arith::DivSIOp, arith::DivUIOp>(op))
+      if (isa<arith::RemFOp, arith::DivSIOp, arith::DivUIOp>(op))
         cost += 100;
       else if (op->getNumResults() == 1 && !op->getResult(0).getType().isIndex())
         cost += isSimple ? 1 : 14;
@@ -83,7 +83,12 @@ private:
     if (level == last)
       return nest.loops[last].isReduction ? emitReducedRow(lanes) : emitRow(lanes);
     Value size = nest.loops[level].size;
-    Value step = b.index(level == blocked ? kRowsPerBlock : 1);
+    // The rows of a short loop, such as a window, stay in the cache.
+    std::optional<int64_t> known = getConstantIntValue(size);
+    int64_t block = known && *known <= kShortLoop && !nest.loops[level].hasAdjacentRows
+                        ? std::max<int64_t>(*known, 1)
+                        : kRowsPerBlock;
+    Value step = b.index(level == blocked ? block : 1);
     if (level == blocked && nest.loops[level].hasAdjacentRows)
       step = b.select(isLess(nest.loops[last].size, b.index(kLongRow)), step, b.index(1));
     b.loop(b.index(0), size, step, {}, [&](Value at, ValueRange) {
