@@ -16,7 +16,7 @@ namespace rf {
 namespace {
 
 /// The most rows of a tile, and the fewest that are worth a pass over the weights.
-constexpr int64_t kRows = 192, kRowsOnGPU = 32, kFewRows = 20;
+constexpr int64_t kRows = 192, kRowsOnGPU = 32, kFewRows = 48;
 /// In elements: the rows that a task puts together, which stay in the second-level cache.
 constexpr int64_t kStagedSize = 1 << 17;
 /// A dynamic or longer depth is cut into blocks.
@@ -89,7 +89,7 @@ private:
     isDirect = findMatrix(lhs, depth).has_value();
     int64_t most = storage.isOnGPU ? kRowsOnGPU : kRows;
     if (!isDirect)
-      most = std::min(most, std::max(kStagedSize / (depthTile * inner), kFewRows));
+      most = std::min(most, std::max(kStagedSize / (depthTile * inner), kFewRows / 2));
     rowTile = std::max<int64_t>(most / layout.rows.inner(), 1);
   }
 

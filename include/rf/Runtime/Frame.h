@@ -17,7 +17,7 @@ struct DimValue {
   /// Row-major over the extents of the `per` dims, and 0 in their padding.
   std::vector<int32_t> lengths;
   /// What rf_dim_starts last gave.
-  std::vector<int64_t> starts{};
+  std::vector<int64_t> starts;
 };
 
 /// Of one call, only the updated weights reach the next.

@@ -3,6 +3,7 @@
 #include "rf/Target/CPU/Passes.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace rf {
 #define GEN_PASS_DEF_CPUTILEPRODUCTS
@@ -78,69 +79,68 @@ protected:
   int64_t lanes;
 };
 
-/// Takes the left side, the right side, the sums, their rows and columns, the depth, and whether
-/// the sums start from 0.
-class Multiplier : public VectorCode {
+func::FuncOp defineFunction(SymbolTable &symbols, const Twine &name, TypeRange inputs,
+                            function_ref<void(CodeBuilder &, ValueRange)> build) {
+  MLIRContext *context = symbols.getOp()->getContext();
+  CodeBuilder b(UnknownLoc::get(context), context);
+  auto function = func::FuncOp::create(b, name.str(), b.getFunctionType(inputs, {}));
+  function.setPrivate();
+  symbols.insert(function);
+  b.setInsertionPointToStart(function.addEntryBlock());
+  build(b, function.getArguments());
+  func::ReturnOp::create(b);
+  return function;
+}
+
+/// Equal tiles next to and below each other.
+struct TileGrid {
+  static TileGrid from(ValueRange all) {
+    return {Rows::at(all, 0), Rows::at(all, 1), Rows::at(all, 2), all[9], all[10],
+            all[11],          all[12],          all[13],          all[14]};
+  }
+  Values flatten() const {
+    return {lhs.memory, lhs.offset,  lhs.stride,  rhs.memory,  rhs.offset,
+            rhs.stride, sums.memory, sums.offset, sums.stride, rows,
+            columns,    depth,       isFirst,     ahead,       aheadStep};
+  }
+
+  Rows lhs, rhs, sums;
+  Value rows, columns, depth;
+  /// Whether the sums start from 0.
+  Value isFirst;
+  /// Where in the right side's memory to prefetch, and how far on at each step of each tile.
+  Value ahead, aheadStep;
+};
+
+/// The code for one shape of tiles. As a function of its own it has all registers to itself.
+class TileKernel : public VectorCode {
 public:
-  using VectorCode::VectorCode;
+  TileKernel(CodeBuilder &b, VectorType type, int64_t rows, int64_t vectors)
+      : VectorCode(b, type), rows(rows), vectors(vectors) {}
 
-  void build(ValueRange arguments) {
-    Rows lhs = Rows::at(arguments, 0), rhs = Rows::at(arguments, 1), sums = Rows::at(arguments, 2);
-    Value rows = arguments[9], columns = arguments[10], depth = arguments[11], one = b.index(1);
-    int64_t vectors = lanes * type.getElementTypeBitWidth() >= 512 ? 4 : 2;
-    Value panel = b.index(vectors * lanes), tiles = b.ceilDiv(rows, b.index(kTileRows));
-    Value blocks = b.max(b.ceilDiv(depth, b.index(kDepthBlock)), one),
-          size = b.ceilDiv(depth, blocks);
-    // Rows are shared evenly, since a tile of one or two would wait for its loads.
-    Value least = b.div(rows, b.max(tiles, one)), taller = b.sub(rows, b.mul(least, tiles));
-    // Weights lie in the order of their use. All tiles together fetch the block after theirs.
-    Value calls = b.max(b.mul(tiles, b.ceilDiv(columns, panel)), one);
-    aheadStep = b.min(b.ceilDiv(rhs.stride, calls), b.index(512 / type.getElementTypeBitWidth()));
-
-    b.loop(b.index(0), blocks, [&](Value block) {
-      Value begin = b.mul(block, size), count = b.min(size, b.sub(depth, begin));
-      Value isFirst = arith::AndIOp::create(b, arguments[12], b.isBelow(block, one));
-      Value next = rhs.address(b, b.add(begin, count), b.index(0));
-      b.loop(b.index(0), tiles, one, next, [&](Value tile, ValueRange start) {
-        Value row = b.add(b.mul(tile, least), b.min(tile, taller));
-        Value height = b.add(least, b.select(b.isBelow(tile, taller), one, b.index(0)));
-        return b.loop(b.index(0), columns, panel, start, [&](Value column, ValueRange ahead) {
-          Tile at{lhs.shifted(b, row, begin),
-                  rhs.shifted(b, begin, column),
-                  sums.shifted(b, row, column),
-                  count,
-                  isFirst,
-                  ahead[0]};
-          emitPanel(at, height, b.sub(columns, column), vectors);
-          return Values{b.add(ahead[0], b.mul(count, aheadStep))};
-        });
-      });
+  /// With `isMasked` there is one column of tiles, whose last vector may be partial.
+  void build(const TileGrid &grid, bool isMasked) {
+    if (isMasked)
+      mask = maskOf(b.sub(grid.columns, b.index((vectors - 1) * lanes)));
+    Value zero = b.index(0);
+    b.loop(zero, grid.rows, b.index(rows), grid.ahead, [&](Value row, ValueRange start) {
+      return b.loop(zero, grid.columns, b.index(vectors * lanes), start,
+                    [&](Value column, ValueRange ahead) {
+                      TileGrid tile = grid;
+                      tile.lhs = grid.lhs.shifted(b, row, zero);
+                      tile.rhs = grid.rhs.shifted(b, zero, column);
+                      tile.sums = grid.sums.shifted(b, row, column);
+                      tile.ahead = ahead[0];
+                      emitTile(tile);
+                      return Values{b.add(ahead[0], b.mul(grid.depth, grid.aheadStep))};
+                    });
     });
   }
 
 private:
-  struct Tile {
-    Rows lhs, rhs, sums;
-    Value depth, isFirst, ahead;
-  };
+  Value maskFor(int64_t vector) const { return vector + 1 == vectors ? mask : Value(); }
 
-  void emitPanel(const Tile &tile, Value height, Value width, int64_t vectors) {
-    auto emit = [&](int64_t count, Value mask) {
-      dispatch(height, kTileRows, [&](int64_t rows) { emitTile(tile, rows, count, mask); });
-    };
-    b.branch(
-        b.isBelow(width, b.index(vectors * lanes)),
-        [&] {
-          dispatch(b.ceilDiv(width, b.index(lanes)), vectors, [&](int64_t count) {
-            emit(count, maskOf(b.sub(width, b.index((count - 1) * lanes))));
-          });
-        },
-        [&] { emit(vectors, {}); });
-  }
-
-  /// `mask`, if set, is that of the last vector.
-  void emitTile(const Tile &tile, int64_t rows, int64_t vectors, Value mask) {
-    auto maskFor = [&](int64_t vector) { return vector + 1 == vectors ? mask : Value(); };
+  void emitTile(const TileGrid &tile) {
     auto place = [&](int64_t i) {
       return tile.sums.address(b, b.index(i / vectors), b.index(i % vectors * lanes));
     };
@@ -149,18 +149,16 @@ private:
         return load(tile.sums.memory, place(i), maskFor(i % vectors));
       });
     };
+    for (int64_t i = 0; i < rows * vectors; i += 512 / (lanes * type.getElementTypeBitWidth()))
+      memref::PrefetchOp::create(b, tile.sums.memory, place(i), /*isWrite=*/true,
+                                 /*localityHint=*/3, /*isDataCache=*/true);
     Value goesOn = arith::XOrIOp::create(b, tile.isFirst, arith::ConstantIntOp::create(b, 1, 1));
     Values sums = b.choose(goesOn, loadSums, Values(rows * vectors, zero()));
-    b.branch(tile.isFirst, [&] {
-      for (int64_t i : llvm::seq(rows * vectors))
-        memref::PrefetchOp::create(b, tile.sums.memory, place(i), /*isWrite=*/true,
-                                   /*localityHint=*/3, /*isDataCache=*/true);
-    });
     auto starts = llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) {
       return tile.lhs.address(b, b.index(row), b.index(0));
     });
     sums = b.loop(b.index(0), tile.depth, b.index(1), sums, [&](Value at, ValueRange old) {
-      memref::PrefetchOp::create(b, tile.rhs.memory, b.add(tile.ahead, b.mul(at, aheadStep)),
+      memref::PrefetchOp::create(b, tile.rhs.memory, b.add(tile.ahead, b.mul(at, tile.aheadStep)),
                                  /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
       auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
         return load(tile.rhs.memory, tile.rhs.address(b, at, b.index(vector * lanes)),
@@ -179,7 +177,83 @@ private:
       store(sums[i], tile.sums.memory, place(i), maskFor(i % vectors));
   }
 
-  Value aheadStep;
+  int64_t rows, vectors;
+  Value mask;
+};
+
+/// Takes the left side, the right side, the sums, their rows and columns, the depth, and whether
+/// the sums start from 0.
+class Multiplier : public VectorCode {
+public:
+  Multiplier(CodeBuilder &b, VectorType type, SymbolTable &symbols)
+      : VectorCode(b, type), symbols(symbols),
+        vectors(lanes * type.getElementTypeBitWidth() >= 512 ? 4 : 2) {}
+
+  void build(ValueRange arguments) {
+    Value one = b.index(1), zero = b.index(0);
+    Values all(arguments);
+    all.append(2, zero);
+    TileGrid whole = TileGrid::from(all);
+    Value panel = b.index(vectors * lanes),
+          tiles = b.max(b.ceilDiv(whole.rows, b.index(kTileRows)), one);
+    Value blocks = b.max(b.ceilDiv(whole.depth, b.index(kDepthBlock)), one);
+    Value size = b.ceilDiv(whole.depth, blocks);
+    // Rows are shared evenly, since a tile of one or two would wait for its loads.
+    Value least = b.div(whole.rows, tiles), taller = b.sub(whole.rows, b.mul(least, tiles));
+    // Weights lie in the order of their use. All tiles together fetch the block after theirs.
+    Value panels = b.max(b.ceilDiv(whole.columns, panel), one);
+    whole.aheadStep = b.min(b.ceilDiv(whole.rhs.stride, b.mul(tiles, panels)),
+                            b.index(512 / type.getElementTypeBitWidth()));
+
+    b.loop(zero, blocks, [&](Value block) {
+      TileGrid grid = whole;
+      Value begin = b.mul(block, size);
+      grid.depth = b.min(size, b.sub(whole.depth, begin));
+      grid.isFirst = arith::AndIOp::create(b, whole.isFirst, b.isBelow(block, one));
+      grid.rhs = whole.rhs.shifted(b, begin, zero);
+      b.loop(zero, b.index(2), [&](Value part) {
+        Value isTaller = b.isBelow(part, one), height = b.sub(b.add(least, one), part);
+        Value before = b.select(isTaller, zero, taller), row = b.mul(before, b.add(least, one));
+        grid.rows = b.mul(b.select(isTaller, taller, b.sub(tiles, taller)), height);
+        grid.lhs = whole.lhs.shifted(b, row, begin);
+        grid.sums = whole.sums.shifted(b, row, zero);
+        grid.ahead = b.add(grid.rhs.address(b, grid.depth, zero),
+                           b.mul(b.mul(before, panels), b.mul(grid.depth, whole.aheadStep)));
+        b.branch(b.isBelow(zero, grid.rows), [&] {
+          dispatch(height, kTileRows, [&](int64_t rows) { emitTiles(grid, rows); });
+        });
+      });
+    });
+  }
+
+private:
+  void emitTiles(TileGrid grid, int64_t rows) {
+    Value zero = b.index(0),
+          rest = b.lowBits(grid.columns, b.index(llvm::Log2_64(vectors * lanes)));
+    Value full = grid.columns = b.sub(grid.columns, rest);
+    b.branch(b.isBelow(zero, full), [&] { call(grid, rows, vectors, /*isMasked=*/false); });
+    grid.rhs = grid.rhs.shifted(b, zero, full);
+    grid.sums = grid.sums.shifted(b, zero, full);
+    grid.columns = rest;
+    b.branch(b.isBelow(zero, rest), [&] {
+      dispatch(b.ceilDiv(rest, b.index(lanes)), vectors,
+               [&](int64_t count) { call(grid, rows, count, /*isMasked=*/true); });
+    });
+  }
+
+  void call(const TileGrid &grid, int64_t rows, int64_t count, bool isMasked) {
+    Values arguments = grid.flatten();
+    std::string name = llvm::formatv("rf_tile_f{0}_{1}x{2}{3}", type.getElementTypeBitWidth(), rows,
+                                     count * lanes, isMasked ? "_masked" : "");
+    auto build = [&](CodeBuilder &inner, ValueRange all) {
+      TileKernel(inner, type, rows, count).build(TileGrid::from(all), isMasked);
+    };
+    func::CallOp::create(b, defineFunction(symbols, name, ValueRange(arguments).getTypes(), build),
+                         arguments);
+  }
+
+  SymbolTable &symbols;
+  int64_t vectors;
 };
 
 /// Takes the source, the target, and the rows and columns of the source.
@@ -265,7 +339,7 @@ struct CPUTileProducts final : impl::CPUTileProductsBase<CPUTileProducts> {
       SmallVector<Value> arguments = takeArguments(b, op, element);
       func::FuncOp &function = functions[{op->getName(), element}];
       if (!function)
-        symbols.insert(function = define(op, element, ValueRange(arguments).getTypes()));
+        function = define(symbols, op, element, ValueRange(arguments).getTypes());
       func::CallOp::create(b, function, arguments);
       op.erase();
     }
@@ -306,22 +380,18 @@ struct CPUTileProducts final : impl::CPUTileProductsBase<CPUTileProducts> {
     return true;
   }
 
-  func::FuncOp define(Operation *op, Type element, TypeRange inputs) {
-    CodeBuilder b(UnknownLoc::get(&getContext()), &getContext());
+  func::FuncOp define(SymbolTable &symbols, Operation *op, Type element, TypeRange inputs) {
     bool isProduct = isa<linalg::MatmulOp>(op);
     unsigned bits = element.getIntOrFloatBitWidth();
-    auto function = func::FuncOp::create(
-        b, (Twine(isProduct ? "rf_multiply_f" : "rf_transpose_f") + Twine(bits)).str(),
-        b.getFunctionType(inputs, {}));
-    function.setPrivate();
-    b.setInsertionPointToStart(function.addEntryBlock());
     auto type = VectorType::get({vectorBits / bits}, element);
-    if (isProduct)
-      Multiplier(b, type).build(function.getArguments());
-    else
-      Transposer(b, type).build(function.getArguments());
-    func::ReturnOp::create(b);
-    return function;
+    return defineFunction(symbols,
+                          Twine(isProduct ? "rf_multiply_f" : "rf_transpose_f") + Twine(bits),
+                          inputs, [&](CodeBuilder &b, ValueRange arguments) {
+                            if (isProduct)
+                              Multiplier(b, type, symbols).build(arguments);
+                            else
+                              Transposer(b, type).build(arguments);
+                          });
   }
 };
 
