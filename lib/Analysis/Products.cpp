@@ -77,7 +77,9 @@ std::optional<MatmulLayout> MatmulLayout::of(MatmulOp op) {
 
 bool areSiblings(MatmulOp a, MatmulOp b) {
   std::optional<MatmulLayout> first = MatmulLayout::of(a), second = MatmulLayout::of(b);
-  return first && second && a.getLhs() == b.getLhs() && a.getOver() == b.getOver() &&
+  return first && second && (a.getLhs() == b.getLhs() || a.getRhs() == b.getRhs()) &&
+         a.getOver() == b.getOver() && isSameSet(dimsOf(a.getLhs()), dimsOf(b.getLhs())) &&
+         first->allRows() == second->allRows() &&
          isSameSet(dimsOf(a.getRhs()), dimsOf(b.getRhs())) &&
          first->columns.dims() == second->columns.dims();
 }

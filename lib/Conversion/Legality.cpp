@@ -36,7 +36,8 @@ static LogicalResult verifyProducts(KernelOp kernel) {
     if (auto attention = dyn_cast<AttentionOp>(last))
       return op == last ? AttentionLayout::of(attention).has_value()
                         : scoreProducts.lookup(op) == attention;
-    return isa<MatmulOp>(op) && areSiblings(cast<MatmulOp>(last), cast<MatmulOp>(op));
+    return isa<MatmulOp>(op) && isa<MatmulOp>(products.front()) &&
+           areSiblings(cast<MatmulOp>(products.front()), cast<MatmulOp>(op));
   };
   for (Operation &op : *kernel.getBody()) {
     if (!isStored(&op))

@@ -27,10 +27,10 @@ class MatmulEmitter {
 public:
   MatmulEmitter(CodeBuilder &b, Storage &storage, KernelOp kernel, const MatmulLayout &layout)
       : b(b), storage(storage), kernel(kernel), layout(layout),
-        products(llvm::to_vector(kernel.getOps<MatmulOp>())), lhs(products.front().getLhs()),
+        products(llvm::to_vector(kernel.getOps<MatmulOp>())),
         space(uniteDims(products.front().getOperands())), rows(layout.rows.dims()),
         columns(layout.columns.dims()), depth(layout.depth.dims()),
-        tiles(b, storage, elementTypeOf(lhs)), columnTile(layout.columnTile()),
+        tiles(b, storage, elementTypeOf(products.front())), columnTile(layout.columnTile()),
         isRagged(layout.isRagged()) {
     chooseSizes();
   }
@@ -48,7 +48,7 @@ public:
       Value even = b.mul(b.ceilDiv(rowTiles, sharers), sharers);
       rowTiles = b.max(rowTiles, b.min(even, b.min(most, frames)));
       Value wanted = b.mul(sharers, b.index(kTasksPerThread));
-      if (!isDirect && !isBlocked)
+      if (!stagedRows.empty() && !isBlocked)
         groups = b.min(groups, b.ceilDiv(wanted, b.max(rowTiles, one)));
     }
     Value height = b.ceilDiv(frames, b.max(rowTiles, one));
@@ -86,10 +86,13 @@ private:
     depthTile =
         isBlocked ? llvm::divideCeilSigned(storage.isOnGPU ? kDepthBlockOnGPU : kDepthBlock, inner)
                   : layout.depth.major.getSize().value_or(1);
-    isDirect = findMatrix(lhs, depth).has_value();
+    for (MatmulOp product : products)
+      if (!findMatrix(product.getLhs(), depth))
+        stagedRows[product.getLhs()] = {};
     int64_t most = storage.isOnGPU ? kRowsOnGPU : kRows;
-    if (!isDirect)
-      most = std::min(most, std::max(kStagedSize / (depthTile * inner), kFewRows / 2));
+    if (!stagedRows.empty())
+      most = std::min(
+          most, std::max(kStagedSize / (depthTile * inner * std::ssize(stagedRows)), kFewRows / 2));
     rowTile = std::max<int64_t>(most / layout.rows.inner(), 1);
   }
 
@@ -121,7 +124,7 @@ private:
     SmallVector<Buffer> room;
     for (Value kept : kernel.getBody()->getTerminator()->getOperands())
       if (std::optional<Buffer> buffer = findMatrix(kept, columns);
-          buffer && !storage.isOnGPU && elementTypeOf(kept) == elementTypeOf(lhs))
+          buffer && !storage.isOnGPU && elementTypeOf(kept) == elementTypeOf(products.front()))
         room.push_back(*buffer);
     return room;
   }
@@ -141,8 +144,8 @@ private:
 
   void allocate() {
     int64_t height = rowTile * layout.rows.inner(), block = depthTile * layout.depth.inner();
-    if (!isDirect)
-      stagedRows = tiles.allocate(height, block);
+    for (auto &[lhs, matrix] : stagedRows)
+      matrix = tiles.allocate(height, block);
     room = findRoomForSums();
     for (MatmulOp product : products) {
       if (sums.size() < products.size() - std::min(products.size(), room.size()))
@@ -201,13 +204,16 @@ private:
     });
   }
 
-  Matrix fetchRows(const Box &box) {
-    if (std::optional<Buffer> buffer = findMatrix(lhs, depth))
-      return taskRows(*buffer, box);
-    forEachPiece(box, [&](const Box &piece, Value row) {
-      tiles.fill(tiles.shift(stagedRows, row, b.index(0)), lhs, rows, depth, piece);
-    });
-    return stagedRows;
+  void stageRows(const Box &box) {
+    for (auto &staged : stagedRows)
+      forEachPiece(box, [&](const Box &piece, Value row) {
+        tiles.fill(tiles.shift(staged.second, row, b.index(0)), staged.first, rows, depth, piece);
+      });
+  }
+
+  Matrix findRows(MatmulOp product, const Box &box) {
+    std::optional<Buffer> buffer = findMatrix(product.getLhs(), depth);
+    return buffer ? taskRows(*buffer, box) : stagedRows.lookup(product.getLhs());
   }
 
   Matrix fetchColumns(MatmulOp product, Box box, Value tile) {
@@ -243,7 +249,8 @@ private:
     }
     Value height = b.mul(b.sub(end, first), b.index(layout.rows.inner()));
     Value bound = boundOf(layout.columns.major, &box), step = b.index(columnTile);
-    Matrix whole = isBlocked ? Matrix() : fetchRows(box);
+    if (!isBlocked)
+      stageRows(box);
     b.loop(firstTile, b.min(b.add(firstTile, tileCount), b.ceilDiv(bound, step)), [&](Value tile) {
       Value begin = b.mul(tile, step);
       bool isEven = layout.columns.major.getSize().value_or(1) % columnTile == 0 &&
@@ -252,18 +259,21 @@ private:
       Value width = tiles.count(columns, box);
       for (size_t i = 0; sums.size() < products.size(); ++i)
         sums.insert(sums.begin() + i, taskRows(room[i], box));
-      auto addBlock = [&](const Box &block, Matrix left) {
-        for (auto [product, sum] : llvm::zip_equal(products, sums))
+      auto addBlock = [&](const Box &block) {
+        if (isBlocked)
+          stageRows(block);
+        for (auto [product, sum] : llvm::zip_equal(products, sums)) {
+          Matrix left = findRows(product, block);
           tiles.multiply(left, fetchColumns(product, block, tile), sum, height, width,
                          tiles.count(depth, block), /*isFirst=*/!isBlocked);
+        }
       };
       if (isBlocked) {
         for (Matrix sum : sums)
           tiles.clear(sum, height, width);
-        forEachBlock(box, layout.outerDepth,
-                     [&](const Box &block) { addBlock(block, fetchRows(block)); });
+        forEachBlock(box, layout.outerDepth, addBlock);
       } else {
-        addBlock(box, whole);
+        addBlock(box);
       }
       forEachPiece(box, [&](const Box &piece, Value row) { emitEpilogue(piece, row); });
     });
@@ -283,15 +293,16 @@ private:
   KernelOp kernel;
   const MatmulLayout &layout;
   SmallVector<MatmulOp> products;
-  Value lhs;
   Dims space, rows, columns, depth;
   Tiles tiles;
   /// Positions along the major dims.
   int64_t columnTile, rowTile = 1, depthTile = 1;
   bool isRagged;
-  /// Whether the depth is cut into blocks, and whether the rows are a matrix in memory already.
-  bool isBlocked = false, isDirect = false;
-  Matrix stagedRows, stagedColumns, spare;
+  /// Whether the depth is cut into blocks.
+  bool isBlocked = false;
+  /// For the left operands that are no matrices in memory.
+  llvm::SmallMapVector<Value, Matrix, 2> stagedRows;
+  Matrix stagedColumns, spare;
   SmallVector<Buffer> room;
   SmallVector<Matrix> sums;
   /// The task's frames, and the sequences that they belong to.

@@ -1,6 +1,9 @@
+#include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
 #include "rf/Kernels/Stage.h"
+
+#include <map>
 
 namespace rf {
 #define GEN_PASS_DEF_PLANMEMORY
@@ -28,32 +31,37 @@ DenseMap<Value, Operation *> findLastUses(Block &block) {
   return lastUses;
 }
 
-/// A slot grows to its largest tensor, so a tensor prefers one that last held the same dims.
-class Slots {
-public:
-  int64_t take(Value value) {
-    if (unused.empty()) {
-      holders.push_back(value);
-      return std::ssize(holders) - 1;
-    }
-    auto *best = llvm::find_if(unused, [&](int64_t slot) {
-      return isTensor(value) && isTensor(holders[slot]) &&
-             isSameSet(dimsOf(holders[slot]), dimsOf(value));
-    });
-    if (best == unused.end())
-      best = &unused.back();
-    int64_t slot = *best;
-    unused.erase(best);
-    holders[slot] = value;
-    return slot;
-  }
-
-  void release(int64_t slot) { unused.push_back(slot); }
-
-private:
-  SmallVector<Value> holders;
-  SmallVector<int64_t> unused;
+/// A value in the workspace, with the numbers of the first and the last op that need it.
+struct Tenant {
+  OpResult value;
+  size_t begin, end;
+  /// Its bits per position along its dynamic dims.
+  double size;
 };
+
+double staticSize(Value value) {
+  return isTensor(value) ? static_cast<double>(staticVolume(dimsOf(value))) *
+                               elementTypeOf(value).getIntOrFloatBitWidth()
+                         : 0;
+}
+
+/// A slot grows to its largest tenant, so the large ones move in first, and thus together.
+DenseMap<Value, int64_t> assignSlots(MutableArrayRef<Tenant> tenants, bool reuse) {
+  if (reuse)
+    llvm::stable_sort(tenants, [](const Tenant &a, const Tenant &b) { return a.size > b.size; });
+  // For each slot, the ends and the beginnings of its tenancies.
+  std::vector<std::map<size_t, size_t>> slots;
+  DenseMap<Value, int64_t> numbers;
+  for (const Tenant &tenant : tenants) {
+    auto slot = !reuse ? slots.end() : llvm::find_if(slots, [&](const auto &taken) {
+      auto next = taken.lower_bound(tenant.begin);
+      return next == taken.end() || next->second > tenant.end;
+    });
+    numbers[tenant.value] = slot - slots.begin();
+    (slot == slots.end() ? slots.emplace_back() : *slot)[tenant.end] = tenant.begin;
+  }
+  return numbers;
+}
 
 struct PlanMemory final : ProgramPass<impl::PlanMemoryBase<PlanMemory>> {
   using ProgramPass::ProgramPass;
@@ -61,25 +69,27 @@ struct PlanMemory final : ProgramPass<impl::PlanMemoryBase<PlanMemory>> {
   void runOnProgram(func::FuncOp function) override {
     Block &block = function.front();
     DenseMap<Value, Operation *> lastUses = findLastUses(block);
-    DenseMap<Operation *, SmallVector<int64_t>> releases;
-    Slots slots;
-    for (Operation &op : block) {
-      if (isa<KernelOp, BucketizeOp, CumsumOp>(op)) {
-        SmallVector<int64_t> taken;
-        for (Value result : op.getResults()) {
-          auto kernel = dyn_cast<KernelOp>(op);
-          bool outlivesCall = kernel && (lastUses[result] == block.getTerminator() ||
-                                         (kernel.getAtLoad() && isReadInCalls(result)));
-          taken.push_back(outlivesCall ? -1 : slots.take(result));
-          if (!outlivesCall && reuse)
-            releases[lastUses[result]].push_back(taken.back());
-        }
-        op.setAttr("slots", DenseI64ArrayAttr::get(&getContext(), taken));
-      }
-      for (int64_t slot : releases.lookup(&op))
-        slots.release(slot);
-    }
+    DenseMap<Operation *, size_t> numbers;
+    for (auto [number, op] : llvm::enumerate(block))
+      numbers[&op] = number;
+    auto owners = llvm::filter_to_vector(llvm::make_pointer_range(block),
+                                         llvm::IsaPred<KernelOp, BucketizeOp, CumsumOp>);
+    SmallVector<Tenant> tenants;
+    for (Operation *op : owners)
+      for (OpResult result : op->getResults())
+        if (auto kernel = dyn_cast<KernelOp>(op);
+            !kernel || !(lastUses[result] == block.getTerminator() ||
+                         (kernel.getAtLoad() && isReadInCalls(result))))
+          tenants.push_back({result, numbers[op], numbers[lastUses[result]], staticSize(result)});
+    DenseMap<Value, int64_t> slots = assignSlots(tenants, reuse);
+    for (Operation *op : owners)
+      op->setAttr("slots",
+                  DenseI64ArrayAttr::get(&getContext(),
+                                         llvm::map_to_vector(op->getResults(), [&](Value result) {
+                                           return slots.lookup_or(result, -1);
+                                         })));
   }
 };
+
 } // namespace
 } // namespace rf

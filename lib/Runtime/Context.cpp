@@ -27,7 +27,7 @@ void Program::load(std::vector<Array> bound, int threads) {
 
 Context::Context(const Program &program, int threads)
     : program(program), threads(threads == 0 ? defaultThreadCount() : threads),
-      frame(program.signature),
+      frame(program.signature), starts(program.signature.dims.size()),
       results(std::make_shared<ResultPool>(2 * program.signature.outputs.size())) {
   if (threads < 0 || threads > kMaxThreads)
     throw Error("the number of threads must be between 1 and ", kMaxThreads, ", not ", threads);
@@ -133,11 +133,12 @@ struct Services {
 
   static RFBytes starts(size_t dim) {
     return guarded([&](Context &context) {
-      DimValue &value = context.frame.dims[dim];
-      value.starts.assign(value.lengths.size() + 1, 0);
-      std::inclusive_scan(value.lengths.begin(), value.lengths.end(), value.starts.begin() + 1,
-                          std::plus(), int64_t{0});
-      return share(context, value.starts);
+      const std::vector<int32_t> &lengths = context.frame.dims[dim].lengths;
+      std::vector<int64_t> &sums = context.starts[dim];
+      sums.assign(lengths.size() + 1, 0);
+      std::inclusive_scan(lengths.begin(), lengths.end(), sums.begin() + 1, std::plus(),
+                          int64_t{0});
+      return share(context, sums);
     });
   }
 

@@ -1,12 +1,14 @@
 //===- FoldViews.cpp ------------------------------------------------------===//
 //
 // 1. A matmul over a merged dim becomes one over the dims that were merged.
-// 2. Views along static dims move toward the start of the program, one op at a time, until they
-//    undo a merge or reach the weights of a matmul.
+// 2. A small pooling of a convolution becomes elementwise ops on views.
+// 3. Views along static dims move toward the start of the program, one op at a time, until they
+//    undo a merge or reach the weights or windows of a matmul.
 //
 //===----------------------------------------------------------------------===//
 #include "StaticView.h"
 #include "rf/Analysis/Views.h"
+#include "rf/IR/DTypes.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
 
@@ -20,6 +22,7 @@ namespace {
 constexpr unsigned kMostSteps = 8, kMostRounds = 8;
 /// A narrower part of a matmul would leave lanes idle.
 constexpr int64_t kFewestColumns = 16;
+constexpr int64_t kLargestPool = 4;
 
 /// The dims that a merge has made the dim `merged` of, if a view could move up to it.
 Dims findParts(Value tensor, DimAttr merged, unsigned steps = 0) {
@@ -56,12 +59,19 @@ public:
       : function(function), b(function), intoWeights(intoWeights) {}
 
   void run() {
+    for (auto gather : llvm::make_early_inc_range(function.getOps<GatherOp>()))
+      dropIdleAxes(gather);
+    eraseDeadOps(function);
     for (auto gather : function.getOps<GatherOp>())
       if (StaticView::match(gather))
         gather.setBounds(GatherBounds::InBounds);
     for (auto matmul : function.getOps<MatmulOp>())
       for (DimAttr dim : toDims(matmul.getOver()))
         unmerge(matmul, dim);
+    constants = findConstants(function);
+    for (auto reduce : llvm::make_early_inc_range(function.getOps<ReduceOp>()))
+      unroll(reduce);
+    eraseDeadOps(function);
     for (unsigned round = 0; round < kMostRounds; ++round) {
       constants = findConstants(function);
       bool hasChanged = false;
@@ -75,6 +85,26 @@ public:
   }
 
 private:
+  /// Leaves out the axes along which a gather stays in place, as a window of size 1 does.
+  void dropIdleAxes(GatherOp op) {
+    Dims along = toDims(op.getAlong()), moved;
+    SmallVector<Value> indices;
+    for (auto [dim, tensor] : llvm::zip_equal(along, op.getIndices()))
+      if (LinearIndex index(tensor);
+          index.constant != 0 || !index.others.empty() || index.stepAlong(dim) != 1 ||
+          withoutUnitDims(dimsOf(tensor)) != Dims{dim} ||
+          !intersect(withAncestors(dim.getPer()), along).empty() ||
+          !isSameSet(intersect(withAncestors(dim), dimsOf(op)),
+                     intersect(withAncestors(dim), dimsOf(op.getSource()))) ||
+          boundsAnother(dim, dimsOf(op.getSource()))) {
+        moved.push_back(dim);
+        indices.push_back(tensor);
+      }
+    b.moveTo(op);
+    if (moved.size() < along.size())
+      b.replace(op, b.gather(op.getSource(), indices, moved, op.getBounds()));
+  }
+
   /// A dim of the same size, for where `dim` itself is taken.
   DimAttr twinOf(DimAttr dim, DimsRef taken) {
     while (llvm::is_contained(taken, dim)) {
@@ -105,6 +135,44 @@ private:
     splitDepth(op, merged, parts);
   }
 
+  void unroll(ReduceOp op) {
+    Value source = skipTransposes(op.getSource());
+    if (auto expand = source.getDefiningOp<ExpandDimsOp>();
+        expand && withoutUnitDims(toDims(expand.getBy())).empty())
+      source = expand.getSource();
+    auto windows = source.getDefiningOp<GatherOp>();
+    std::optional<StaticView> view = windows ? StaticView::match(windows) : std::nullopt;
+    Dims over = intersect(toDims(op.getOver()), dimsOf(source));
+    bool isMax = op.getMode() == ReduceMode::Max;
+    if (!view || !isSubset(over, view->added()) || staticVolume(over) > kLargestPool ||
+        (!isMax && op.getMode() != ReduceMode::Sum) || !isFloat(elementTypeOf(op)) ||
+        op.getUnmasked() || !leadsToTarget(windows.getSource(), view->along()))
+      return;
+    b.moveTo(op);
+    Value result;
+    for (int64_t position : llvm::seq(staticVolume(over))) {
+      Value term = StaticView::point(over, position).after(*view).apply(b, windows.getSource());
+      result =
+          result ? b.apply(isMax ? ElementwiseKind::Maximum : ElementwiseKind::Add, {result, term})
+                 : term;
+    }
+    b.replace(op, result);
+  }
+
+  /// The operand of a matmul that can take a view along `dims` at no cost: weights, or the windows
+  /// of a convolution. Null if there is none.
+  Value findTaker(Operation *op, DimsRef dims) const {
+    for (unsigned side : {0, 1}) {
+      Value own = op->getOperand(side), other = op->getOperand(1 - side);
+      bool isWindows = constants.contains(other) && !areStatic(dimsOf(own)) &&
+                       Renamed(own).tensor.getDefiningOp<GatherOp>();
+      if (intoWeights && intersect(dims, dimsOf(other)).empty() &&
+          (constants.contains(own) || isWindows))
+        return own;
+    }
+    return {};
+  }
+
   bool canPass(GatherOp gather, const StaticView &view, Operation *op) const {
     Dims both = unite(view.along(), view.added());
     if (hasParentIn(op, both) || unite(spaceOf(op), both).size() >= kMaxRank)
@@ -117,21 +185,17 @@ private:
       return isa<ElementwiseOp, TransposeOp>(op) &&
              (!view.hasPoint() ||
               llvm::all_equal(llvm::map_range(op->getOperands(), elementTypeOf)));
-    return llvm::any_of(llvm::seq(2U), [&](unsigned side) {
-      Dims other = subtract(dimsOf(op->getOperand(1 - side)), toDims(cast<MatmulOp>(op).getOver()));
-      return constants.contains(op->getOperand(side)) && intersect(both, other).empty() &&
-             staticVolume(subtract(dimsOf(gather), other)) >= kFewestColumns;
-    });
+    Value taker = findTaker(op, view.along());
+    Dims others = subtract(dimsOf(op->getResult(0)), taker ? dimsOf(taker) : DimsRef());
+    return taker && (!constants.contains(taker) ||
+                     staticVolume(subtract(dimsOf(gather), others)) >= kFewestColumns);
   }
 
   /// Whether views along `dims` are of any use above `tensor`.
   bool leadsToTarget(Value tensor, DimsRef dims, unsigned steps = 0) const {
     Operation *op = tensor.getDefiningOp();
     if (isa_and_nonnull<MatmulOp>(op))
-      return intoWeights && llvm::any_of(llvm::seq(2U), [&](unsigned side) {
-               return constants.contains(op->getOperand(side)) &&
-                      intersect(dims, dimsOf(op->getOperand(1 - side))).empty();
-             });
+      return findTaker(op, dims) != nullptr;
     if (auto gather = dyn_cast_or_null<GatherOp>(op); gather && matchMerge(gather))
       return true;
     return steps < kMostSteps && isa_and_nonnull<ElementwiseOp, TransposeOp, GatherOp>(op) &&

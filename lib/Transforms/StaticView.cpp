@@ -37,6 +37,14 @@ StaticView StaticView::split(DimAttr merged, DimsRef parts) {
   return view;
 }
 
+StaticView StaticView::point(DimsRef dims, int64_t position) {
+  StaticView view;
+  for (auto [axis, dim] : llvm::enumerate(dims))
+    view.axes[dim].constant =
+        position / staticVolume(dims.drop_front(axis + 1)) % staticVolume(dim);
+  return view;
+}
+
 Dims StaticView::along() const { return Dims(llvm::make_first_range(axes)); }
 
 Dims StaticView::added() const {

@@ -12,6 +12,9 @@ public:
   /// Reads `merged` at the row-major position along `parts`.
   static StaticView split(DimAttr merged, DimsRef parts);
 
+  /// Reads `dims` at one position, which is counted in row-major order.
+  static StaticView point(DimsRef dims, int64_t position);
+
   /// The dims that it removes, and those that it adds.
   Dims along() const;
   Dims added() const;

@@ -39,7 +39,8 @@ struct MatmulLayout {
   Dims outerDepth;
 };
 
-/// Whether two matmuls have the same rows and tiles, so that they can share a kernel.
+/// Whether two matmuls have an operand in common and the same tiles, so that they can share a
+/// kernel.
 bool areSiblings(MatmulOp a, MatmulOp b);
 
 /// A matmul of queries and keys that an attention computes block by block.

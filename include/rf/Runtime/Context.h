@@ -68,6 +68,8 @@ private:
   int threads;
   Frame frame;
   std::vector<Array> outputs;
+  /// For each dim, what rf_dim_starts last gave.
+  std::vector<std::vector<int64_t>> starts;
   std::vector<Slot> slots;
   Slot scratch;
   std::shared_ptr<ResultPool> results;

@@ -16,8 +16,6 @@ struct DimValue {
   int64_t extent = 0;
   /// Row-major over the extents of the `per` dims, and 0 in their padding.
   std::vector<int32_t> lengths;
-  /// What rf_dim_starts last gave.
-  std::vector<int64_t> starts;
 };
 
 /// Of one call, only the updated weights reach the next.
