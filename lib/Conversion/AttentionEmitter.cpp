@@ -89,8 +89,7 @@ private:
       int64_t width = sizes.keys + (slope * sizes.queries);
       product.rows = tiles.allocate(sizes.queries, depth);
       product.columns = tiles.allocate(depth, width);
-      if (tiles.needsTranspose(product.columnSide, product.depth))
-        product.spare = tiles.allocate(width, depth);
+      product.spare = tiles.allocateSpare(product.columnSide, product.depth, depth, width);
       product.sums = tiles.allocate(sizes.group, sizes.keys + (slope * sizes.group));
       if (product.shift)
         product.cell = memref::AllocaOp::create(b, MemRefType::get({1}, b.getI64Type()));
@@ -191,8 +190,8 @@ private:
     for (Product &product : products) {
       Box band = withColumns(product, block);
       product.firstColumn = band.at(product.column).begin;
-      tiles.fillColumns(product.columns, product.spare, product.columnSide, product.depth,
-                        product.column, band);
+      tiles.fill(product.columns, product.spare, product.columnSide, product.depth, product.column,
+                 band);
     }
     tiles.fill(values, op.getValues(), key, layout.columns, block);
     Span queries = block.at(query), keys = block.at(key);

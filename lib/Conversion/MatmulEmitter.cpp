@@ -21,7 +21,9 @@ constexpr int64_t kRows = 192, kRowsOnGPU = 32, kFewRows = 48;
 constexpr int64_t kStagedSize = 1 << 17;
 /// A dynamic or longer depth is cut into blocks.
 constexpr int64_t kLongestDepth = 1 << 14, kDepthBlock = 256, kDepthBlockOnGPU = 32;
-constexpr int64_t kTasksPerThread = 4;
+/// From this depth on, a tile takes longer than fetching its place in the result.
+constexpr int64_t kLongDepth = 128;
+constexpr int64_t kWidestTile = 256, kTasksPerThread = 4;
 
 class MatmulEmitter {
 public:
@@ -77,6 +79,10 @@ public:
   }
 
 private:
+  struct Staged {
+    Matrix matrix, spare;
+  };
+
   int64_t tileWidth() const { return columnTile * layout.columns.inner(); }
 
   void chooseSizes() {
@@ -89,6 +95,10 @@ private:
     for (MatmulOp product : products)
       if (!findMatrix(product.getLhs(), depth))
         stagedRows[product.getLhs()] = {};
+    // Blocks of rows are put together anew for each tile of columns, so there should be few.
+    if (isBlocked && !storage.isOnGPU && !stagedRows.empty() && tileWidth() <= kWidestTile / 4 &&
+        llvm::none_of(products, [&](MatmulOp product) { return findPacking(product); }))
+      columnTile *= 4;
     int64_t most = storage.isOnGPU ? kRowsOnGPU : kRows;
     if (!stagedRows.empty())
       most = std::min(
@@ -124,7 +134,8 @@ private:
     SmallVector<Buffer> room;
     for (Value kept : kernel.getBody()->getTerminator()->getOperands())
       if (std::optional<Buffer> buffer = findMatrix(kept, columns);
-          buffer && !storage.isOnGPU && elementTypeOf(kept) == elementTypeOf(products.front()))
+          buffer && !storage.isOnGPU && staticVolume(depth) >= kLongDepth &&
+          elementTypeOf(kept) == elementTypeOf(products.front()))
         room.push_back(*buffer);
     return room;
   }
@@ -144,16 +155,17 @@ private:
 
   void allocate() {
     int64_t height = rowTile * layout.rows.inner(), block = depthTile * layout.depth.inner();
-    for (auto &[lhs, matrix] : stagedRows)
-      matrix = tiles.allocate(height, block);
+    for (auto &[lhs, staged] : stagedRows)
+      staged = {tiles.allocate(height, block), tiles.allocateSpare(lhs, rows, height, block)};
     room = findRoomForSums();
     for (MatmulOp product : products) {
       if (sums.size() < products.size() - std::min(products.size(), room.size()))
         sums.push_back(tiles.allocate(height, tileWidth()));
       if (!findPacking(product) && !stagedColumns.memory)
         stagedColumns = tiles.allocate(block, tileWidth());
-      if (!findPacking(product) && !spare.memory && tiles.needsTranspose(product.getRhs(), depth))
-        spare = tiles.allocate(tileWidth(), block);
+      if (!findPacking(product))
+        spares[&product.getRhsMutable()] =
+            tiles.allocateSpare(product.getRhs(), depth, block, tileWidth());
     }
   }
 
@@ -207,19 +219,21 @@ private:
   void stageRows(const Box &box) {
     for (auto &staged : stagedRows)
       forEachPiece(box, [&](const Box &piece, Value row) {
-        tiles.fill(tiles.shift(staged.second, row, b.index(0)), staged.first, rows, depth, piece);
+        tiles.fill(tiles.shift(staged.second.matrix, row, b.index(0)), staged.second.spare,
+                   staged.first, rows, depth, piece);
       });
   }
 
   Matrix findRows(MatmulOp product, const Box &box) {
     std::optional<Buffer> buffer = findMatrix(product.getLhs(), depth);
-    return buffer ? taskRows(*buffer, box) : stagedRows.lookup(product.getLhs());
+    return buffer ? taskRows(*buffer, box) : stagedRows.lookup(product.getLhs()).matrix;
   }
 
   Matrix fetchColumns(MatmulOp product, Box box, Value tile) {
     GatherOp merge = findPacking(product);
     if (!merge) {
-      tiles.fillColumns(stagedColumns, spare, product.getRhs(), depth, columns, box);
+      tiles.fill(stagedColumns, spares.lookup(&product.getRhsMutable()), product.getRhs(), depth,
+                 columns, box);
       return stagedColumns;
     }
     for (auto [dim, position] :
@@ -301,8 +315,9 @@ private:
   /// Whether the depth is cut into blocks.
   bool isBlocked = false;
   /// For the left operands that are no matrices in memory.
-  llvm::SmallMapVector<Value, Matrix, 2> stagedRows;
-  Matrix stagedColumns, spare;
+  llvm::SmallMapVector<Value, Staged, 2> stagedRows;
+  Matrix stagedColumns;
+  DenseMap<OpOperand *, Matrix> spares;
   SmallVector<Buffer> room;
   SmallVector<Matrix> sums;
   /// The task's frames, and the sequences that they belong to.

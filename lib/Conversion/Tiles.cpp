@@ -53,18 +53,19 @@ void Tiles::fill(Matrix matrix, Value tensor, DimsRef rows, DimsRef columns, con
   generic.finish();
 }
 
-bool Tiles::needsTranspose(Value tensor, DimsRef depth) const {
-  Dims dims = withoutUnitDims(dimsOf(skipTransposes(tensor)));
-  return !storage.isOnGPU && !dims.empty() && llvm::is_contained(depth, dims.back());
+Matrix Tiles::allocateSpare(Value tensor, DimsRef rows, int64_t height, int64_t width) {
+  Dims dims = withoutUnitDims(Renamed(tensor).dims);
+  bool isNeeded = !storage.isOnGPU && !dims.empty() && llvm::is_contained(rows, dims.back());
+  return isNeeded ? allocate(width, height) : Matrix();
 }
 
-void Tiles::fillColumns(Matrix matrix, Matrix spare, Value tensor, DimsRef depth, DimsRef columns,
-                        const Box &box) {
-  if (!needsTranspose(tensor, depth))
-    return fill(matrix, tensor, depth, columns, box);
+void Tiles::fill(Matrix matrix, Matrix spare, Value tensor, DimsRef rows, DimsRef columns,
+                 const Box &box) {
+  if (!spare.memory)
+    return fill(matrix, tensor, rows, columns, box);
   // NOLINTNEXTLINE(readability-suspicious-call-argument): the sides are swapped on purpose.
-  fill(spare, tensor, columns, depth, box);
-  Value height = count(depth, box), width = count(columns, box);
+  fill(spare, tensor, columns, rows, box);
+  Value height = count(rows, box), width = count(columns, box);
   Value source = view(spare, width, height), target = view(matrix, height, width);
   linalg::TransposeOp::create(b, source, target, ArrayRef<int64_t>{1, 0});
 }

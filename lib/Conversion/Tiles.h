@@ -29,12 +29,12 @@ public:
 
   /// Evaluates the part of `tensor` within `box` into `matrix`.
   void fill(Matrix matrix, Value tensor, DimsRef rows, DimsRef columns, const Box &box);
-  /// The same for the right side of a product. It goes through `spare`, which holds the transposed
-  /// matrix, if needsTranspose says so.
-  void fillColumns(Matrix matrix, Matrix spare, Value tensor, DimsRef depth, DimsRef columns,
-                   const Box &box);
-  /// Whether the memory behind `tensor` runs along `depth`.
-  bool needsTranspose(Value tensor, DimsRef depth) const;
+  /// The same, but through `spare` if that is set. It holds the transposed matrix.
+  void fill(Matrix matrix, Matrix spare, Value tensor, DimsRef rows, DimsRef columns,
+            const Box &box);
+  /// Room for the transpose of a matrix of that size, if the memory behind `tensor` runs along
+  /// `rows`.
+  Matrix allocateSpare(Value tensor, DimsRef rows, int64_t height, int64_t width);
 
   /// Gives a view of the part that it has set to 0.
   Value clear(Matrix matrix, Value rows, Value columns);

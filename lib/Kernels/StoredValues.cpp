@@ -180,6 +180,15 @@ void keepConstants(func::FuncOp function) {
   auto varies = [&](Operation *user) {
     return user->getNumResults() == 1 && !constants.contains(user->getResult(0));
   };
+  // A copy of a weight can have the order of what it is combined with.
+  for (BlockArgument weight : function.getArguments()) {
+    auto isCombined = [&](OpOperand &use) {
+      return isa<CombineOp>(use.getOwner()) && varies(use.getOwner());
+    };
+    if (constants.contains(weight) && withoutUnitDims(dimsOf(weight)).size() > 1 &&
+        llvm::all_of(weight.getUses(), isCombined) && !weight.use_empty())
+      weight.replaceUsesWithIf(keepAfter(weight, weight.getType()), isCombined);
+  }
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
     if (!isa<ElementwiseOp, GatherOp, TransposeOp, ExpandDimsOp>(op))
       continue;

@@ -2,7 +2,8 @@
 //
 // The last loop runs in vectors. If it is a reduction, the accumulators are vectors that are folded
 // at its end. If an outer loop is, that one is cut into blocks of rows, and each vector runs
-// through a block with its accumulators in registers.
+// through a block with its accumulators in registers. A short block, such as a window, is run
+// through for several positions of the loop around it at once, which share their loads.
 //
 //===----------------------------------------------------------------------===//
 #include "rf/Conversion/CodeBuilder.h"
@@ -37,6 +38,13 @@ public:
       if (nest.loops[i].isReduction && !nest.reductions.empty())
         blocked = i;
     chooseWidths(vectorBits);
+    if (size_t level = blocked.value_or(0); level > 0 && isShort(level) &&
+                                            !nest.loops[level - 1].isReduction &&
+                                            nest.reductions.size() == 1 && wide > narrow &&
+                                            getConstantIntValue(nest.loops[level].size) > 2) {
+      jammed = level - 1;
+      mostJammed = vectorBits >= 512 ? 4 : 2;
+    }
   }
 
   void emit() {
@@ -71,6 +79,12 @@ private:
       narrow = wide = 1;
   }
 
+  /// Whether all rows of a loop stay in the cache.
+  bool isShort(size_t level) const {
+    return getConstantIntValue(nest.loops[level].size).value_or(kShortLoop + 1) <= kShortLoop &&
+           !nest.loops[level].hasAdjacentRows;
+  }
+
   Value isLess(Value x, Value y) {
     return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, x, y);
   }
@@ -80,15 +94,18 @@ private:
 
   void emitFrom(size_t level, Lanes lanes) {
     lanes.hoist(nest.body);
+    if (!nest.reductions.empty() ? llvm::all_of(ArrayRef(nest.loops).drop_front(level),
+                                                std::mem_fn(&LoopNest::Loop::isReduction))
+                                 : level == last && nest.loops[last].isReduction)
+      return emitReducedRows(level, lanes);
     if (level == last)
-      return nest.loops[last].isReduction ? emitReducedRow(lanes) : emitRow(lanes);
+      return emitRow(lanes);
     Value size = nest.loops[level].size;
-    // The rows of a short loop, such as a window, stay in the cache.
-    std::optional<int64_t> known = getConstantIntValue(size);
-    int64_t block = known && *known <= kShortLoop && !nest.loops[level].hasAdjacentRows
-                        ? std::max<int64_t>(*known, 1)
-                        : kRowsPerBlock;
-    Value step = b.index(level == blocked ? block : 1);
+    if (level == jammed)
+      return emitJammed(size, lanes);
+    Value step = b.index(level == blocked ? kRowsPerBlock : 1);
+    if (level == blocked && isShort(level))
+      step = b.max(size, b.index(1));
     if (level == blocked && nest.loops[level].hasAdjacentRows)
       step = b.select(isLess(nest.loops[last].size, b.index(kLongRow)), step, b.index(1));
     b.loop(b.index(0), size, step, {}, [&](Value at, ValueRange) {
@@ -99,6 +116,20 @@ private:
       emitFrom(level + 1, lanes);
       return Values();
     });
+  }
+
+  void emitJammed(Value size, const Lanes &lanes) {
+    Value begin = b.index(0);
+    for (int64_t count : {mostJammed, int64_t{1}}) {
+      Value end = b.sub(size, modulo(size, count));
+      b.loop(begin, end, b.index(count), {}, [&](Value at, ValueRange) {
+        positions =
+            llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return b.add(at, b.index(i)); });
+        emitFrom(jammed.value_or(0) + 1, lanes);
+        return Values();
+      });
+      begin = end;
+    }
   }
 
   using Step = function_ref<Values(Lanes &, ValueRange)>;
@@ -160,11 +191,28 @@ private:
     return head;
   }
 
-  void emitReducedRow(const Lanes &outer) {
-    Values totals = sweep(outer, b.index(0), nest.startAccumulators(b, wide),
-                          [&](Lanes &lanes, ValueRange old) {
-                            return lanes.blend(nest.accumulate(b, lanes, old), old);
-                          });
+  /// One narrow vector per reduction, for the loops from `level` on, all of which are reductions.
+  Values reduceRows(size_t level, const Lanes &outer) {
+    if (level == last)
+      return sweep(outer, b.index(0), nest.startAccumulators(b, wide),
+                   [&](Lanes &lanes, ValueRange old) {
+                     return lanes.blend(nest.accumulate(b, lanes, old), old);
+                   });
+    auto addRow = [&](Value at, ValueRange old) {
+      Lanes lanes = outer;
+      nest.setIndex(lanes, level, at);
+      lanes.hoist(nest.body);
+      Values totals = reduceRows(level + 1, lanes);
+      for (auto [total, before, reduction] : llvm::zip_equal(totals, old, nest.reductions))
+        total = combine(b, reduction.kind, before, total);
+      return totals;
+    };
+    return b.loop(b.index(0), nest.loops[level].size, b.index(1), nest.startAccumulators(b, narrow),
+                  addRow);
+  }
+
+  void emitReducedRows(size_t level, const Lanes &outer) {
+    Values totals = reduceRows(level, outer);
     nest.addToMemory(outer, llvm::map_to_vector(nest.fold(b, totals, 1), [&](Value total) -> Value {
                        return vector::ExtractOp::create(b, total, 0);
                      }));
@@ -176,15 +224,27 @@ private:
         lanes.emit(nest.body);
         return Values();
       }
-      Values start = nest.startAccumulators(b, lanes.getWidth());
+      std::vector<Lanes> copies(std::max<size_t>(positions.size(), 1), lanes);
+      for (auto [copy, position] : llvm::zip(copies, positions))
+        nest.setIndex(copy, jammed.value_or(0), position);
+      size_t count = nest.reductions.size();
+      Values start;
+      for (size_t i = 0; i < copies.size(); ++i)
+        start.append(nest.startAccumulators(b, lanes.getWidth()));
       auto addRow = [&](Value row, ValueRange old) {
-        Lanes inner = lanes;
-        nest.setIndex(inner, blocked.value_or(0), row);
-        return nest.accumulate(b, inner, old);
+        Values next;
+        for (Lanes inner : copies) {
+          if (row)
+            nest.setIndex(inner, blocked.value_or(0), row);
+          next.append(
+              nest.accumulate(b, inner, row ? old.slice(next.size(), count) : ValueRange()));
+        }
+        return next;
       };
-      nest.addToMemory(lanes, rows.first
-                                  ? b.loop(rows.first, rows.second, b.index(1), start, addRow)
-                                  : nest.accumulate(b, lanes, {}));
+      Values totals =
+          rows.first ? b.loop(rows.first, rows.second, b.index(1), start, addRow) : addRow({}, {});
+      for (auto [i, copy] : llvm::enumerate(copies))
+        nest.addToMemory(copy, ValueRange(totals).slice(i * count, count));
       return Values();
     };
     Value begin = nest.finalStore ? startStream(outer, step) : b.index(0);
@@ -199,6 +259,10 @@ private:
   /// if it has just one.
   std::optional<size_t> blocked;
   std::pair<Value, Value> rows;
+  /// The parallel loop around a short block, and the positions that it is at.
+  std::optional<size_t> jammed;
+  int64_t mostJammed = 1;
+  Values positions;
 };
 
 struct CPUVectorize final : impl::CPUVectorizeBase<CPUVectorize> {
