@@ -55,3 +55,39 @@ func.func @lengths_that_no_kernel_stores(%x: !X) {
 func.func @rf_input(%x: !rf.tensor<[], i32>) {
   return
 }
+
+// -----
+#F = #rf.dim<"F", 8>
+!X = !rf.tensor<[#F], f32>
+!Y = !rf.tensor<[], f32>
+func.func @dot_product_in_a_kernel(%x: !X) -> !Y {
+  %0 = rf.kernel parallel [] {
+    // expected-error @+1 {{does not fit the tiles of its kernel}}
+    %1 = rf.matmul %x, %x over [#F] : !X, !X -> !Y
+    %2 = rf.keep %1 : !Y -> !Y
+    rf.yield %2 : !Y
+  } -> !Y
+  return %0 : !Y
+}
+
+// -----
+!X = !rf.tensor<[], f32>
+func.func @input_at_load(%x: !X) -> !X {
+  // expected-error @+1 {{runs at load, but reads more than weights}}
+  %0 = rf.kernel at_load parallel [] {
+    %1 = rf.keep %x : !X -> !X
+    rf.yield %1 : !X
+  } -> !X
+  return %0 : !X
+}
+
+// -----
+!X = !rf.tensor<[], f32>
+func.func @result_at_load(%x: !X {rf.weight}) -> !X {
+  // expected-error @+1 {{runs at load, so only kernels may read its results}}
+  %0 = rf.kernel at_load parallel [] {
+    %1 = rf.keep %x : !X -> !X
+    rf.yield %1 : !X
+  } -> !X
+  return %0 : !X
+}

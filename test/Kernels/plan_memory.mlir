@@ -9,10 +9,11 @@
 !BT = !rf.tensor<[#B, #T], f32>
 !BF = !rf.tensor<[#B, #F], f32>
 
-// Each reduction is a kernel that reads the one before, so two slots take turns.
-// CHECK: slots = array<i64: 0>
+// Each reduction is a kernel that reads the one before, so two slots take turns. The widest tensor
+// is the first to get one.
 // CHECK: slots = array<i64: 1>
 // CHECK: slots = array<i64: 0>
+// CHECK: slots = array<i64: 1>
 // CHECK: slots = array<i64: -1>
 // APART: slots = array<i64: 0>
 // APART: slots = array<i64: 1>
