@@ -164,7 +164,8 @@ def CPUTileProducts : Pass<"rf-cpu-tile-products", "::mlir::ModuleOp"> {
   let summary = "Turn matrix products and transposes into calls of register kernels";
   let description = [{
     A `linalg.matmul` on row-major views calls a function that holds a tile of
-    six rows in registers and fetches the next weights meanwhile. A
+    six rows in registers. A `memref.prefetch` before it names the next weights,
+    which it fetches meanwhile. A
     `linalg.transpose` calls one that shuffles square blocks. Each function is
     generated once per module.
   }];

@@ -276,10 +276,14 @@ private:
       auto addBlock = [&](const Box &block) {
         if (isBlocked)
           stageRows(block);
-        for (auto [product, sum] : llvm::zip_equal(products, sums)) {
-          Matrix left = findRows(product, block);
-          tiles.multiply(left, fetchColumns(product, block, tile), sum, height, width,
-                         tiles.count(depth, block), /*isFirst=*/!isBlocked);
+        for (auto [i, product, sum] : llvm::enumerate(products, sums)) {
+          Matrix left = findRows(product, block), right = fetchColumns(product, block, tile), next;
+          if (MatmulOp other = products[(i + 1) % products.size()];
+              findPacking(other) && !isBlocked)
+            next =
+                fetchColumns(other, block, b.add(tile, b.index(i + 1 == products.size() ? 1 : 0)));
+          tiles.multiply(left, right, sum, height, width, tiles.count(depth, block),
+                         /*isFirst=*/!isBlocked, next);
         }
       };
       if (isBlocked) {

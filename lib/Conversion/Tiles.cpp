@@ -82,9 +82,12 @@ Value Tiles::clear(Matrix matrix, Value rows, Value columns) {
 }
 
 void Tiles::multiply(Matrix lhs, Matrix rhs, Matrix sums, Value rows, Value columns, Value depth,
-                     bool isFirst) {
+                     bool isFirst, Matrix next) {
   Value left = view(lhs, rows, depth), right = view(rhs, depth, columns);
   Value target = isFirst ? clear(sums, rows, columns) : view(sums, rows, columns);
+  if (next.memory)
+    memref::PrefetchOp::create(b, next.memory, next.offset, /*isWrite=*/false, /*localityHint=*/2,
+                               /*isDataCache=*/true);
   linalg::MatmulOp::create(b, ValueRange{left, right}, target);
 }
 

@@ -38,9 +38,10 @@ public:
 
   /// Gives a view of the part that it has set to 0.
   Value clear(Matrix matrix, Value rows, Value columns);
-  /// Adds the product of `lhs` and `rhs` to `sums`, which starts from 0 with `isFirst`.
+  /// Adds the product of `lhs` and `rhs` to `sums`, which starts from 0 with `isFirst`. `next`, if
+  /// set, is the right side of the product after this one.
   void multiply(Matrix lhs, Matrix rhs, Matrix sums, Value rows, Value columns, Value depth,
-                bool isFirst);
+                bool isFirst, Matrix next = {});
 
   /// The positions of `box` along `dims` together.
   Value count(DimsRef dims, const Box &box);

@@ -95,21 +95,21 @@ func::FuncOp defineFunction(SymbolTable &symbols, const Twine &name, TypeRange i
 /// Equal tiles next to and below each other.
 struct TileGrid {
   static TileGrid from(ValueRange all) {
-    return {Rows::at(all, 0), Rows::at(all, 1), Rows::at(all, 2), all[9], all[10],
-            all[11],          all[12],          all[13],          all[14]};
+    return {Rows::at(all, 0), Rows::at(all, 1), Rows::at(all, 2), all[9],
+            all[10],          all[11],          all[12],          Rows::at(all.drop_front(13), 0)};
   }
   Values flatten() const {
-    return {lhs.memory, lhs.offset,  lhs.stride,  rhs.memory,  rhs.offset,
-            rhs.stride, sums.memory, sums.offset, sums.stride, rows,
-            columns,    depth,       isFirst,     ahead,       aheadStep};
+    return {lhs.memory,  lhs.offset,   lhs.stride,   rhs.memory,  rhs.offset, rhs.stride,
+            sums.memory, sums.offset,  sums.stride,  rows,        columns,    depth,
+            isFirst,     ahead.memory, ahead.offset, ahead.stride};
   }
 
   Rows lhs, rhs, sums;
   Value rows, columns, depth;
   /// Whether the sums start from 0.
   Value isFirst;
-  /// Where in the right side's memory to prefetch, and how far on at each step of each tile.
-  Value ahead, aheadStep;
+  /// What to prefetch, with one row for each step of each tile.
+  Rows ahead;
 };
 
 /// The code for one shape of tiles. As a function of its own it has all registers to itself.
@@ -123,16 +123,16 @@ public:
     if (isMasked)
       mask = maskOf(b.sub(grid.columns, b.index((vectors - 1) * lanes)));
     Value zero = b.index(0);
-    b.loop(zero, grid.rows, b.index(rows), grid.ahead, [&](Value row, ValueRange start) {
+    b.loop(zero, grid.rows, b.index(rows), grid.ahead.offset, [&](Value row, ValueRange start) {
       return b.loop(zero, grid.columns, b.index(vectors * lanes), start,
                     [&](Value column, ValueRange ahead) {
                       TileGrid tile = grid;
                       tile.lhs = grid.lhs.shifted(b, row, zero);
                       tile.rhs = grid.rhs.shifted(b, zero, column);
                       tile.sums = grid.sums.shifted(b, row, column);
-                      tile.ahead = ahead[0];
+                      tile.ahead.offset = ahead[0];
                       emitTile(tile);
-                      return Values{b.add(ahead[0], b.mul(grid.depth, grid.aheadStep))};
+                      return Values{tile.ahead.address(b, grid.depth, zero)};
                     });
     });
   }
@@ -158,7 +158,7 @@ private:
       return tile.lhs.address(b, b.index(row), b.index(0));
     });
     sums = b.loop(b.index(0), tile.depth, b.index(1), sums, [&](Value at, ValueRange old) {
-      memref::PrefetchOp::create(b, tile.rhs.memory, b.add(tile.ahead, b.mul(at, tile.aheadStep)),
+      memref::PrefetchOp::create(b, tile.ahead.memory, tile.ahead.address(b, at, b.index(0)),
                                  /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
       auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
         return load(tile.rhs.memory, tile.rhs.address(b, at, b.index(vector * lanes)),
@@ -181,8 +181,8 @@ private:
   Value mask;
 };
 
-/// Takes the left side, the right side, the sums, their rows and columns, the depth, and whether
-/// the sums start from 0.
+/// Takes the left side, the right side, the sums, their rows and columns, the depth, whether the
+/// sums start from 0, and the memory and offset of the next product's right side.
 class Multiplier : public VectorCode {
 public:
   Multiplier(CodeBuilder &b, VectorType type, SymbolTable &symbols)
@@ -192,7 +192,7 @@ public:
   void build(ValueRange arguments) {
     Value one = b.index(1), zero = b.index(0);
     Values all(arguments);
-    all.append(2, zero);
+    all.push_back(zero);
     TileGrid whole = TileGrid::from(all);
     Value panel = b.index(vectors * lanes),
           tiles = b.max(b.ceilDiv(whole.rows, b.index(kTileRows)), one);
@@ -200,10 +200,10 @@ public:
     Value size = b.ceilDiv(whole.depth, blocks);
     // Rows are shared evenly, since a tile of one or two would wait for its loads.
     Value least = b.div(whole.rows, tiles), taller = b.sub(whole.rows, b.mul(least, tiles));
-    // Weights lie in the order of their use. All tiles together fetch the block after theirs.
+    // All tiles together fetch the block of the right side that comes after theirs.
     Value panels = b.max(b.ceilDiv(whole.columns, panel), one);
-    whole.aheadStep = b.min(b.ceilDiv(whole.rhs.stride, b.mul(tiles, panels)),
-                            b.index(512 / type.getElementTypeBitWidth()));
+    whole.ahead.stride = b.min(b.ceilDiv(whole.rhs.stride, b.mul(tiles, panels)),
+                               b.index(512 / type.getElementTypeBitWidth()));
 
     b.loop(zero, blocks, [&](Value block) {
       TileGrid grid = whole;
@@ -211,14 +211,17 @@ public:
       grid.depth = b.min(size, b.sub(whole.depth, begin));
       grid.isFirst = arith::AndIOp::create(b, whole.isFirst, b.isBelow(block, one));
       grid.rhs = whole.rhs.shifted(b, begin, zero);
+      Value isLast = b.isBelow(b.sub(blocks, block), b.index(2));
+      Rows next{b.select(isLast, whole.ahead.memory, whole.rhs.memory),
+                b.select(isLast, whole.ahead.offset, grid.rhs.address(b, grid.depth, zero)),
+                whole.ahead.stride};
       b.loop(zero, b.index(2), [&](Value part) {
         Value isTaller = b.isBelow(part, one), height = b.sub(b.add(least, one), part);
         Value before = b.select(isTaller, zero, taller), row = b.mul(before, b.add(least, one));
         grid.rows = b.mul(b.select(isTaller, taller, b.sub(tiles, taller)), height);
         grid.lhs = whole.lhs.shifted(b, row, begin);
         grid.sums = whole.sums.shifted(b, row, zero);
-        grid.ahead = b.add(grid.rhs.address(b, grid.depth, zero),
-                           b.mul(b.mul(before, panels), b.mul(grid.depth, whole.aheadStep)));
+        grid.ahead = next.shifted(b, b.mul(b.mul(before, panels), grid.depth), zero);
         b.branch(b.isBelow(zero, grid.rows), [&] {
           dispatch(height, kTileRows, [&](int64_t rows) { emitTiles(grid, rows); });
         });
@@ -363,17 +366,30 @@ struct CPUTileProducts final : impl::CPUTileProductsBase<CPUTileProducts> {
     if (isa<linalg::MatmulOp>(op))
       arguments.push_back(valueOf(asRows(target, element).getMixedSizes().back()));
     arguments.push_back(valueOf(first.back()));
-    if (isa<linalg::MatmulOp>(op))
-      arguments.push_back(arith::ConstantIntOp::create(b, takeClearing(op, target) ? 1 : 0, 1));
+    if (!isa<linalg::MatmulOp>(op))
+      return arguments;
+    // Without a hint, the right side fetches itself.
+    Values ahead{arguments[3], arguments[4]};
+    if (auto hint = dyn_cast_or_null<memref::PrefetchOp>(findPreviousEffect(op));
+        hint && hint.getMemRefType() == ahead.front().getType()) {
+      ahead = {hint.getMemref(), hint.getIndices().front()};
+      hint.erase();
+    }
+    arguments.push_back(arith::ConstantIntOp::create(b, takeClearing(op, target) ? 1 : 0, 1));
+    arguments.append(ahead);
     return arguments;
+  }
+
+  static Operation *findPreviousEffect(Operation *op) {
+    do
+      op = op->getPrevNode();
+    while (op && isMemoryEffectFree(op));
+    return op;
   }
 
   /// Erases the op that fills `target` with 0 right before `op`, if there is one.
   static bool takeClearing(Operation *op, Value target) {
-    do
-      op = op->getPrevNode();
-    while (op && isMemoryEffectFree(op));
-    auto fill = dyn_cast_or_null<linalg::FillOp>(op);
+    auto fill = dyn_cast_or_null<linalg::FillOp>(findPreviousEffect(op));
     if (!fill || fill.output() != target || !matchPattern(fill.value(), m_PosZeroFloat()))
       return false;
     fill.erase();

@@ -7,9 +7,9 @@
 // CHECK-LABEL: func @a_fill_becomes_a_flag(
 //   CHECK-NOT:   linalg.
 //       CHECK:   %[[FIRST:.+]] = arith.constant true
-//       CHECK:   call @rf_multiply_f32({{.*}}, %[[FIRST]])
+//       CHECK:   call @rf_multiply_f32({{.*}}, %[[FIRST]], {{.*}})
 //       CHECK:   %[[NEXT:.+]] = arith.constant false
-//       CHECK:   call @rf_multiply_f32({{.*}}, %[[NEXT]])
+//       CHECK:   call @rf_multiply_f32({{.*}}, %[[NEXT]], {{.*}})
 //       CHECK:   call @rf_transpose_f32(
 func.func @a_fill_becomes_a_flag(%x: !Flat, %y: !Flat, %n: index) {
   %zero = arith.constant 0.0 : f32
