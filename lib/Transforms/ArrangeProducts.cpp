@@ -18,8 +18,8 @@ public:
   void orient(MatmulOp op) const {
     Dims over = toDims(op.getOver());
     auto merit = [&](Value rows, Value columns) {
-      return std::tuple(MatmulLayout::of(rows, columns, over).has_value(),
-                        constants.contains(columns),
+      return std::tuple(constants.contains(columns),
+                        MatmulLayout::of(rows, columns, over).has_value(),
                         areStatic(subtract(dimsOf(columns), dimsOf(rows))));
     };
     if (Value lhs = op.getLhs(), rhs = op.getRhs(); merit(rhs, lhs) > merit(lhs, rhs))

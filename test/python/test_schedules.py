@@ -67,3 +67,20 @@ def test_scatter_of_long_sequences(buckets, features, target):
         return [rf.scatter(rf.abs(x), **along), rf.scatter_argmax(x, **along)]
 
     batch.check(function, target)
+
+
+@pytest.mark.parametrize("features", [9, 17, 65])
+@pytest.mark.parametrize(
+    ("source", "result"), [("int64", "int32"), ("int32", "int8"), ("float32", "int16")]
+)
+def test_a_narrowed_last_element_stays_within_its_row(features, source, result):
+    batch, dims = ragged([3, 1, 4, 4], features)
+    batch.add("x", [dims[axis] for axis in "FBT"], dtype=source)
+    batch.add("y", [dims[axis] for axis in "BTF"], dtype=source)
+    batch.add("z", [dims["F"]], dtype=source)
+
+    def function(x, y, z):
+        order = [dims[axis] for axis in "TBF"]
+        return [rf.cast(value, result).copy_transpose(order) for value in (x, y, y + z)]
+
+    batch.check(function, "cpu")

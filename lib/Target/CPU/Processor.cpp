@@ -3,6 +3,9 @@
 #include "rf/Target/Machine.h"
 
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/TargetParser/Host.h"
@@ -64,6 +67,28 @@ void Processor::adopt(Module &module) const {
   module.setDataLayout(machine->createDataLayout());
 }
 
+/// For AVX-512, LLVM 22 merges a truncation into a masked store, and forgets it if the mask, or
+/// half of it, has one lane. It then writes the wide integer. So known lanes are stored one by one.
+static void expandKnownMasks(Function &function) {
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    auto *store = dyn_cast<IntrinsicInst>(&instruction);
+    if (!store || store->getIntrinsicID() != Intrinsic::masked_store)
+      continue;
+    Value *lanes = store->getArgOperand(0);
+    auto *type = cast<FixedVectorType>(lanes->getType());
+    auto *mask = dyn_cast<Constant>(store->getArgOperand(store->arg_size() - 1));
+    if (!mask || !type->isIntOrIntVectorTy())
+      continue;
+    IRBuilder<> b(store);
+    for (unsigned lane = 0; lane < type->getNumElements(); ++lane)
+      if (mask->getAggregateElement(lane)->isOneValue())
+        b.CreateAlignedStore(
+            b.CreateExtractElement(lanes, lane),
+            b.CreateConstGEP1_32(type->getElementType(), store->getArgOperand(1), lane), Align());
+    store->eraseFromParent();
+  }
+}
+
 void Processor::optimize(Module &module) const {
   for (Function &function : module)
     if (!function.isIntrinsic()) {
@@ -78,6 +103,7 @@ void Processor::optimize(Module &module) const {
             "globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
             "loop-mssa(loop-rotate,licm),sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
             "simplifycfg,adce)");
+  for_each(module, expandKnownMasks);
 }
 
 std::string Processor::emitObject(Module &module) const {
