@@ -159,7 +159,7 @@ private:
     });
     sums = b.loop(b.index(0), tile.depth, b.index(1), sums, [&](Value at, ValueRange old) {
       memref::PrefetchOp::create(b, tile.ahead.memory, tile.ahead.address(b, at, b.index(0)),
-                                 /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+                                 /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
       auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
         return load(tile.rhs.memory, tile.rhs.address(b, at, b.index(vector * lanes)),
                     maskFor(vector));
