@@ -113,7 +113,8 @@ class Batch:
         inputs = self.extern_data.copy_template()
         inputs.assign_from_raw_tensor_dict_(self.raw(padding))
         rf.init_forward_step_run_ctx()
-        with torch.no_grad():
+        # RETURNN would spend seconds in torch.compile on each rotary encoding.
+        with torch.no_grad(), torch.compiler.set_stance("force_eager"):
             as_forward_step(function)(model=model, extern_data=inputs)
             outputs = rf.get_run_ctx().outputs.data
             masked = {key: out.copy_masked(False) for key, out in outputs.items()}
