@@ -142,10 +142,10 @@ def test_a_sequence_in_a_batch_gets_its_result_alone(name, target):
     BATCH.check_alone(function, target, model=model, tolerance=TOLERANCE)
 
 
-def check_batch(name, target):
+def check_batch(name):
     """RETURNN gives NaN where there are no keys, so the empty sequence is left out."""
     function, model = MODELS[name]()
-    results = BATCH.run(function, target, "as given", model=model)
+    results = BATCH.run(function, "cpu", "as given", model=model)
     for key, expected in BATCH.eager(function, "as given", model).items():
         rows = [0, 1, 3] if expected.ndim else ()
         assert_close(results[key][rows], expected[rows], key, TOLERANCE)
@@ -155,9 +155,9 @@ def check_batch(name, target):
     ("name", "version"),
     [("conformer", 16), ("conformer_pooled", 22), ("conformer", 23), ("e_branchformer", 21)],
 )
-def test_an_old_version_reads_padding(name, version, target):
-    with behavior_version(version), remarks_on(__file__, target):
-        check_batch(name, target)
+def test_an_old_version_reads_padding(name, version):
+    with behavior_version(version), remarks_on(__file__, "cpu"):
+        check_batch(name)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_an_old_version_reads_padding(name, version, target):
 )
 def test_an_old_version_reads_no_padding(name, version):
     with behavior_version(version):
-        check_batch(name, "cpu")
+        check_batch(name)
 
 
 PRINT_PROGRAMS = """

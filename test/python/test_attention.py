@@ -5,7 +5,7 @@ import pytest
 import returnn.frontend as rf
 from returnn.tensor import Dim, single_step_dim
 
-from harness import Batch, assert_close
+from harness import Batch, assert_close, remarks_on
 
 BATCH = Batch(3)
 B, T, S = BATCH.batch, BATCH.dynamic("time", [5, 1, 3]), BATCH.dynamic("source", [2, 6, 4])
@@ -124,6 +124,17 @@ def test_cross_attention(target):
 def test_causal_attention(name, target):
     model = build(*CAUSAL_ATTENTIONS[name])
     BATCH.check_alone(lambda x, **_: in_order(model(x, axis=T)[0]), target, model=model)
+
+
+@pytest.mark.parametrize("name", ["plain", "rotary", "relative"])
+def test_queries_in_padding_see_keys_in_padding(name, target):
+    model = build(*CAUSAL_ATTENTIONS[name])
+
+    def function(x, **_):
+        return rf.reduce_sum(model(x, axis=T)[0], axis=T, use_mask=False)
+
+    with remarks_on(__file__, target):
+        BATCH.check(function, target, padding="as given", model=model)
 
 
 @pytest.mark.parametrize("name", CAUSAL_ATTENTIONS)

@@ -12,7 +12,9 @@ SHORT = [3, 0, 1, 0, 0, 2, 1] * 40
 
 
 def assert_near(actual, expected):
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=2e-5 * np.abs(expected).max(initial=1))
+    np.testing.assert_allclose(
+        actual, expected, rtol=0, atol=2e-5 * np.abs(expected).max(initial=1)
+    )
 
 
 def zero_padded(batch, key):

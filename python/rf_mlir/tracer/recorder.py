@@ -286,9 +286,7 @@ class Recorder:
     def _rename(self, value: TensorValue, pairs: Sequence[tuple[Axis, Axis]]) -> TensorValue:
         if all(self.have_equal_lengths(old, new) for old, new in pairs):
             bounds = "in_bounds"
-        elif all(getattr(new.dim._extra, "bounded_by", None) == old.dim for old, new in pairs):
-            bounds = "unchecked"
-        elif any(old.dim.need_masking() and not new.dim.need_masking() for old, new in pairs):
+        elif any(_may_reach_padding(old.dim, new.dim) for old, new in pairs):
             bounds = "unmasked"
         else:
             bounds = "checked"
@@ -328,6 +326,12 @@ class Recorder:
 
     def _unnamed_weight(self, raw: Any, dims: Sequence[Dim], dtype: str) -> TensorValue:
         return self.weight(f"constant:{next(self._weight_numbers)}", raw, dims, dtype).value
+
+
+def _may_reach_padding(old: Dim, new: Dim) -> bool:
+    """Whether `new` runs to the extent of `old`, as a causal key does for a query in padding."""
+    is_causal = getattr(new._extra, "bounded_by", None) == old
+    return is_causal or (old.need_masking() and not new.need_masking())
 
 
 def _key(item: object) -> Hashable:
