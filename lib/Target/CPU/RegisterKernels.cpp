@@ -1,0 +1,317 @@
+#include "RegisterKernels.h"
+
+#include "rf/Conversion/CodeBuilder.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace rf {
+namespace {
+
+using namespace mlir;
+using Values = CodeBuilder::Values;
+
+/// With 4 or 2 vectors each, six rows leave just enough of 32 or 16 registers for the operands.
+constexpr int64_t kTileRows = 6;
+/// So many rows of the right side stay in the second-level cache, together with the next ones.
+constexpr int64_t kDepthBlock = 512;
+
+/// Rows of consecutive elements in a flat memref, as three arguments of a function.
+struct Rows {
+  Value memory, offset, stride;
+
+  static Rows at(ValueRange arguments, size_t index) {
+    return {arguments[3 * index], arguments[(3 * index) + 1], arguments[(3 * index) + 2]};
+  }
+  Value address(CodeBuilder &b, Value row, Value column) const {
+    return b.add(offset, b.add(b.mul(row, stride), column));
+  }
+  Rows shifted(CodeBuilder &b, Value row, Value column) const {
+    return {memory, address(b, row, column), stride};
+  }
+};
+
+class VectorCode {
+public:
+  VectorCode(CodeBuilder &b, VectorType type) : b(b), type(type), lanes(type.getNumElements()) {}
+
+protected:
+  Value zero() { return arith::ConstantOp::create(b, b.getZeroAttr(type)); }
+
+  /// The first `count` lanes.
+  Value maskOf(Value count) {
+    auto words = VectorType::get({lanes}, b.getI32Type());
+    auto ramp = llvm::to_vector(llvm::seq(static_cast<int32_t>(lanes)));
+    Value limit = arith::IndexCastOp::create(b, b.getI32Type(), count);
+    return arith::CmpIOp::create(
+        b, arith::CmpIPredicate::slt,
+        arith::ConstantOp::create(b, DenseElementsAttr::get(words, ArrayRef(ramp))),
+        vector::BroadcastOp::create(b, words, limit));
+  }
+
+  Value load(Value memory, Value address, Value mask) {
+    if (mask)
+      return vector::MaskedLoadOp::create(b, type, memory, address, mask, zero());
+    return vector::LoadOp::create(b, type, memory, address);
+  }
+
+  void store(Value value, Value memory, Value address, Value mask) {
+    if (mask)
+      vector::MaskedStoreOp::create(b, memory, address, mask, value);
+    else
+      vector::StoreOp::create(b, value, memory, address);
+  }
+
+  /// Runs `body` for the one of 1 to `most` that `count` is.
+  void dispatch(Value count, int64_t most, function_ref<void(int64_t)> body) {
+    if (most == 1)
+      return body(1);
+    b.branch(
+        b.isBelow(count, b.index(most)), [&] { dispatch(count, most - 1, body); },
+        [&] { body(most); });
+  }
+
+  CodeBuilder &b;
+  VectorType type;
+  int64_t lanes;
+};
+
+func::FuncOp defineFunction(SymbolTable &symbols, const Twine &name, TypeRange inputs,
+                            function_ref<void(CodeBuilder &, ValueRange)> build) {
+  MLIRContext *context = symbols.getOp()->getContext();
+  CodeBuilder b(UnknownLoc::get(context), context);
+  auto function = func::FuncOp::create(b, name.str(), b.getFunctionType(inputs, {}));
+  function.setPrivate();
+  symbols.insert(function);
+  b.setInsertionPointToStart(function.addEntryBlock());
+  build(b, function.getArguments());
+  func::ReturnOp::create(b);
+  return function;
+}
+
+/// Equal tiles next to and below each other.
+struct TileGrid {
+  static TileGrid from(ValueRange all) {
+    return {Rows::at(all, 0), Rows::at(all, 1), Rows::at(all, 2), all[9],
+            all[10],          all[11],          all[12],          Rows::at(all.drop_front(13), 0)};
+  }
+  Values flatten() const {
+    return {lhs.memory,  lhs.offset,   lhs.stride,   rhs.memory,  rhs.offset, rhs.stride,
+            sums.memory, sums.offset,  sums.stride,  rows,        columns,    depth,
+            isFirst,     ahead.memory, ahead.offset, ahead.stride};
+  }
+
+  Rows lhs, rhs, sums;
+  Value rows, columns, depth;
+  /// Whether the sums start from 0.
+  Value isFirst;
+  /// What to prefetch, with one row for each step of each tile.
+  Rows ahead;
+};
+
+/// The code for one shape of tiles. As a function of its own it has all registers to itself.
+class TileKernel : public VectorCode {
+public:
+  TileKernel(CodeBuilder &b, VectorType type, int64_t rows, int64_t vectors)
+      : VectorCode(b, type), rows(rows), vectors(vectors) {}
+
+  /// With `isMasked` there is one column of tiles, whose last vector may be partial.
+  void build(const TileGrid &grid, bool isMasked) {
+    if (isMasked)
+      mask = maskOf(b.sub(grid.columns, b.index((vectors - 1) * lanes)));
+    Value zero = b.index(0);
+    b.loop(zero, grid.rows, b.index(rows), grid.ahead.offset, [&](Value row, ValueRange start) {
+      return b.loop(zero, grid.columns, b.index(vectors * lanes), start,
+                    [&](Value column, ValueRange ahead) {
+                      TileGrid tile = grid;
+                      tile.lhs = grid.lhs.shifted(b, row, zero);
+                      tile.rhs = grid.rhs.shifted(b, zero, column);
+                      tile.sums = grid.sums.shifted(b, row, column);
+                      tile.ahead.offset = ahead[0];
+                      emitTile(tile);
+                      return Values{tile.ahead.address(b, grid.depth, zero)};
+                    });
+    });
+  }
+
+private:
+  Value maskFor(int64_t vector) const { return vector + 1 == vectors ? mask : Value(); }
+
+  void emitTile(const TileGrid &tile) {
+    auto place = [&](int64_t i) {
+      return tile.sums.address(b, b.index(i / vectors), b.index(i % vectors * lanes));
+    };
+    auto loadSums = [&] {
+      return llvm::map_to_vector(llvm::seq(rows * vectors), [&](int64_t i) {
+        return load(tile.sums.memory, place(i), maskFor(i % vectors));
+      });
+    };
+    for (int64_t i = 0; i < rows * vectors; i += 512 / (lanes * type.getElementTypeBitWidth()))
+      memref::PrefetchOp::create(b, tile.sums.memory, place(i), /*isWrite=*/true,
+                                 /*localityHint=*/3, /*isDataCache=*/true);
+    Value goesOn = arith::XOrIOp::create(b, tile.isFirst, arith::ConstantIntOp::create(b, 1, 1));
+    Values sums = b.choose(goesOn, loadSums, Values(rows * vectors, zero()));
+    auto starts = llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) {
+      return tile.lhs.address(b, b.index(row), b.index(0));
+    });
+    sums = b.loop(b.index(0), tile.depth, b.index(1), sums, [&](Value at, ValueRange old) {
+      memref::PrefetchOp::create(b, tile.ahead.memory, tile.ahead.address(b, at, b.index(0)),
+                                 /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
+      auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
+        return load(tile.rhs.memory, tile.rhs.address(b, at, b.index(vector * lanes)),
+                    maskFor(vector));
+      });
+      Values next;
+      for (Value start : starts) {
+        Value left = vector::BroadcastOp::create(
+            b, type, memref::LoadOp::create(b, tile.lhs.memory, b.add(start, at)));
+        for (Value factor : right)
+          next.push_back(vector::FMAOp::create(b, left, factor, old[next.size()]));
+      }
+      return next;
+    });
+    for (int64_t i : llvm::seq(rows * vectors))
+      store(sums[i], tile.sums.memory, place(i), maskFor(i % vectors));
+  }
+
+  int64_t rows, vectors;
+  Value mask;
+};
+
+class Multiplier : public VectorCode {
+public:
+  Multiplier(CodeBuilder &b, VectorType type, SymbolTable &symbols)
+      : VectorCode(b, type), symbols(symbols),
+        vectors(lanes * type.getElementTypeBitWidth() >= 512 ? 4 : 2) {}
+
+  void build(ValueRange arguments) {
+    Value one = b.index(1), zero = b.index(0);
+    Values all(arguments);
+    all.push_back(zero);
+    TileGrid whole = TileGrid::from(all);
+    Value panel = b.index(vectors * lanes),
+          tiles = b.max(b.ceilDiv(whole.rows, b.index(kTileRows)), one);
+    Value blocks = b.max(b.ceilDiv(whole.depth, b.index(kDepthBlock)), one);
+    Value size = b.ceilDiv(whole.depth, blocks);
+    // Rows are shared evenly, since a tile of one or two would wait for its loads.
+    Value least = b.div(whole.rows, tiles), taller = b.sub(whole.rows, b.mul(least, tiles));
+    // All tiles together fetch the block of the right side that comes after theirs.
+    Value panels = b.max(b.ceilDiv(whole.columns, panel), one);
+    whole.ahead.stride = b.min(b.ceilDiv(whole.rhs.stride, b.mul(tiles, panels)),
+                               b.index(512 / type.getElementTypeBitWidth()));
+
+    b.loop(zero, blocks, [&](Value block) {
+      TileGrid grid = whole;
+      Value begin = b.mul(block, size);
+      grid.depth = b.min(size, b.sub(whole.depth, begin));
+      grid.isFirst = arith::AndIOp::create(b, whole.isFirst, b.isBelow(block, one));
+      grid.rhs = whole.rhs.shifted(b, begin, zero);
+      Value isLast = b.isBelow(b.sub(blocks, block), b.index(2));
+      Rows next{b.select(isLast, whole.ahead.memory, whole.rhs.memory),
+                b.select(isLast, whole.ahead.offset, grid.rhs.address(b, grid.depth, zero)),
+                whole.ahead.stride};
+      b.loop(zero, b.index(2), [&](Value part) {
+        Value isTaller = b.isBelow(part, one), height = b.sub(b.add(least, one), part);
+        Value before = b.select(isTaller, zero, taller), row = b.mul(before, b.add(least, one));
+        grid.rows = b.mul(b.select(isTaller, taller, b.sub(tiles, taller)), height);
+        grid.lhs = whole.lhs.shifted(b, row, begin);
+        grid.sums = whole.sums.shifted(b, row, zero);
+        grid.ahead = next.shifted(b, b.mul(b.mul(before, panels), grid.depth), zero);
+        b.branch(b.isBelow(zero, grid.rows), [&] {
+          dispatch(height, kTileRows, [&](int64_t rows) { emitTiles(grid, rows); });
+        });
+      });
+    });
+  }
+
+private:
+  void emitTiles(TileGrid grid, int64_t rows) {
+    Value zero = b.index(0),
+          rest = b.lowBits(grid.columns, b.index(llvm::Log2_64(vectors * lanes)));
+    Value full = grid.columns = b.sub(grid.columns, rest);
+    b.branch(b.isBelow(zero, full), [&] { call(grid, rows, vectors, /*isMasked=*/false); });
+    grid.rhs = grid.rhs.shifted(b, zero, full);
+    grid.sums = grid.sums.shifted(b, zero, full);
+    grid.columns = rest;
+    b.branch(b.isBelow(zero, rest), [&] {
+      dispatch(b.ceilDiv(rest, b.index(lanes)), vectors,
+               [&](int64_t count) { call(grid, rows, count, /*isMasked=*/true); });
+    });
+  }
+
+  void call(const TileGrid &grid, int64_t rows, int64_t count, bool isMasked) {
+    Values arguments = grid.flatten();
+    std::string name = llvm::formatv("rf_tile_f{0}_{1}x{2}{3}", type.getElementTypeBitWidth(), rows,
+                                     count * lanes, isMasked ? "_masked" : "");
+    auto build = [&](CodeBuilder &inner, ValueRange all) {
+      TileKernel(inner, type, rows, count).build(TileGrid::from(all), isMasked);
+    };
+    func::CallOp::create(b, defineFunction(symbols, name, ValueRange(arguments).getTypes(), build),
+                         arguments);
+  }
+
+  SymbolTable &symbols;
+  int64_t vectors;
+};
+
+class Transposer : public VectorCode {
+public:
+  using VectorCode::VectorCode;
+
+  void build(ValueRange arguments) {
+    Rows source = Rows::at(arguments, 0), target = Rows::at(arguments, 1);
+    Value side = b.index(lanes), zero = b.index(0);
+    b.loop(zero, arguments[6], side, {}, [&](Value row, ValueRange) {
+      return b.loop(zero, arguments[7], side, {}, [&](Value column, ValueRange) {
+        Value height = b.sub(arguments[6], row), width = b.sub(arguments[7], column);
+        Rows from = source.shifted(b, row, column);
+        // NOLINTNEXTLINE(readability-suspicious-call-argument): that is the transposition.
+        Rows to = target.shifted(b, column, row);
+        b.branch(
+            b.isBelow(b.min(height, width), side), [&] { emitBlock(from, to, height, width); },
+            [&] { emitBlock(from, to, {}, {}); });
+        return Values();
+      });
+    });
+  }
+
+private:
+  /// Without a height and a width, the block is whole.
+  void emitBlock(Rows from, Rows to, Value height, Value width) {
+    auto maskFor = [&](int64_t row, Value rows, Value columns) {
+      return rows ? maskOf(b.select(b.isBelow(b.index(row), rows), columns, b.index(0))) : Value();
+    };
+    Values block = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t row) {
+      return load(from.memory, from.address(b, b.index(row), b.index(0)),
+                  maskFor(row, height, width));
+    });
+    // Each round swaps one bit of the row's number with the same bit of the column's.
+    for (int64_t bit = 1; bit < lanes; bit *= 2)
+      block = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t row) -> Value {
+        auto picks = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t column) {
+          return ((column & bit) != 0 ? lanes : 0) + ((column & ~bit) | (row & bit));
+        });
+        return vector::ShuffleOp::create(b, block[row & ~bit], block[row | bit], picks);
+      });
+    for (int64_t row : llvm::seq(lanes))
+      store(block[row], to.memory, to.address(b, b.index(row), b.index(0)),
+            maskFor(row, width, height));
+  }
+};
+
+} // namespace
+
+func::FuncOp defineMultiply(SymbolTable &symbols, VectorType type, TypeRange inputs) {
+  return defineFunction(
+      symbols, "rf_multiply_f" + Twine(type.getElementTypeBitWidth()), inputs,
+      [&](CodeBuilder &b, ValueRange arguments) { Multiplier(b, type, symbols).build(arguments); });
+}
+
+func::FuncOp defineTranspose(SymbolTable &symbols, VectorType type, TypeRange inputs) {
+  return defineFunction(
+      symbols, "rf_transpose_f" + Twine(type.getElementTypeBitWidth()), inputs,
+      [&](CodeBuilder &b, ValueRange arguments) { Transposer(b, type).build(arguments); });
+}
+
+} // namespace rf

@@ -1,0 +1,22 @@
+//===- RegisterKernels.h - Functions for products and transposes ----------===//
+//
+// A matrix is three arguments: a flat memref, an offset, and the distance between its rows.
+//
+//===----------------------------------------------------------------------===//
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace rf {
+
+/// Takes the left side, the right side, the sums, their rows and columns, the depth, whether the
+/// sums start from 0, and the memory and offset of the next product's right side. `type` fills a
+/// register.
+mlir::func::FuncOp defineMultiply(mlir::SymbolTable &symbols, mlir::VectorType type,
+                                  mlir::TypeRange inputs);
+
+/// Takes the source, the target, and the rows and columns of the source.
+mlir::func::FuncOp defineTranspose(mlir::SymbolTable &symbols, mlir::VectorType type,
+                                   mlir::TypeRange inputs);
+
+} // namespace rf
