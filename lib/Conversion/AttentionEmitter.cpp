@@ -37,7 +37,7 @@ public:
               : isCausal      ? kCausalOnCPU
                               : kOnCPU) {
     for (const ScoreProduct &product : layout.findProducts(op))
-      products.push_back({product, toDims(MatmulOp(product.op).getOver())});
+      products.emplace_back(product);
   }
 
   void emit() {
@@ -68,13 +68,16 @@ public:
 
 private:
   struct Product : ScoreProduct {
+    explicit Product(const ScoreProduct &found)
+        : ScoreProduct(found), depth(toDims(op.getOver())) {}
+
     Dims depth;
-    Matrix rows{}, columns{}, spare{}, sums{};
+    Matrix rows, columns, spare, sums;
     /// For a shifted product: memory for its index, and that index at the task's first query and
     /// key 0.
-    Value cell{}, origin{};
+    Value cell, origin;
     /// The first of the columns in `columns`.
-    Value firstColumn{};
+    Value firstColumn;
   };
 
   /// The size of the fewest equal parts of `count` that are no larger than `most`.

@@ -49,10 +49,10 @@ struct Buffer {
   Value offset;
   /// The dims with a stride.
   Dims dims;
-  SmallVector<Value> strides{};
+  SmallVector<Value> strides;
   /// For a packed tensor, and one over the members of buckets: the position along `dims[0]` at
   /// which each sequence or bucket starts.
-  std::shared_ptr<const Buffer> rowStarts{};
+  std::shared_ptr<const Buffer> rowStarts;
 };
 
 /// What the generated code knows at some point of the host function.

@@ -26,7 +26,7 @@ Matrix Tiles::shift(Matrix matrix, Value rows, Value columns) {
 }
 
 Buffer Tiles::place(Matrix matrix, DimsRef rows, DimsRef columns, const Box &box) {
-  Buffer buffer{matrix.memory, element, b.index(0), unite(rows, columns)};
+  Buffer buffer{matrix.memory, element, b.index(0), unite(rows, columns), {}, nullptr};
   for (auto [dims, step] : {std::pair(rows, matrix.stride), std::pair(columns, b.index(1))})
     for (size_t axis = 0; axis < dims.size(); ++axis)
       buffer.strides.push_back(b.mul(step, b.index(staticVolume(dims.drop_front(axis + 1)))));

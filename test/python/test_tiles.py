@@ -91,6 +91,16 @@ def test_dims_in_any_role(formula, dtype):
     assert_near(on_any_threads(batch, function), expected)
 
 
+def test_rows_whose_lengths_vary_over_an_absent_dim_end_at_their_extent():
+    batch = Batch(2)
+    time, features = batch.dynamic("time", [2, 1]), Dim(20, name="features")
+    nested = batch.dynamic("nested", [[1, 9], [4, 0]], over=[batch.batch, time])
+    batch.add("lengths", [batch.batch, time, nested])
+    batch.add("x", [batch.batch, nested, features])
+    model = batch.randomize(rf.Linear(features, Dim(9, name="out")))
+    batch.check(lambda lengths, x: model(x), "cpu", model=model)
+
+
 def attend(scores, values, is_seen):
     """Over [batch, queries, keys] and [batch, keys, features]. No keys give 0."""
     scores = np.where(is_seen, scores, -np.inf)

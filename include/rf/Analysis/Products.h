@@ -24,7 +24,7 @@ struct MatmulLayout {
   /// How many positions along `columns.major` a tile has.
   int64_t columnTile() const;
   /// Whether the `sequences` have lengths of their own.
-  bool isRagged() const { return sequences && llvm::is_contained(rows.major.getPer(), sequences); }
+  bool isRagged() const { return sequences && rows.major.getPer() == DimsRef(sequences); }
   /// `sequences`, if set, and the dims of `rows`.
   Dims allRows() const;
   /// The order in which a result is best stored.
