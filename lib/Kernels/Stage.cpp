@@ -88,7 +88,7 @@ private:
       AxisIndex term = indexOf(dim);
       axis.varies = unite(axis.varies, term.varies);
       axis.indirect = unite(axis.indirect, term.indirect);
-      axis.unit = step == 1 ? unite(axis.unit, term.unit) : axis.unit;
+      axis.unit = step == 1 || step == -1 ? unite(axis.unit, term.unit) : axis.unit;
     }
     return axis;
   }

@@ -5,6 +5,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace rf {
 
 /// Whether `isKnown` holds for all that `op` and the ops within it take from outside.
@@ -314,6 +316,16 @@ Value Lanes::emitContiguous(Value memory, Value first, Value value) {
 Value Lanes::emitLoad(Value memory, Value index) {
   if (Value stride = strides.lookup(index); stride && isOneInteger(stride))
     return emitContiguous(memory, copies.lookup(index), {});
+  if (Value stride = strides.lookup(index); stride && isConstantIntValue(stride, -1)) {
+    auto backward = llvm::to_vector(llvm::reverse(llvm::seq(width)));
+    auto flip = [&](Value lanes) {
+      return vector::ShuffleOp::create(b, lanes, lanes, backward).getResult();
+    };
+    Value last = arith::SubIOp::create(b, copies.lookup(index),
+                                       arith::ConstantIndexOp::create(b, width - 1));
+    llvm::SaveAndRestore flipped(mask, mask ? flip(mask) : mask);
+    return flip(emitContiguous(memory, last, {}));
+  }
   // Scalar loads are no slower than the gather instructions of most processors.
   return emitElements(memory, indexPerLane(index), {})->getResult(0);
 }

@@ -53,8 +53,9 @@ static Value overlapAndAdd(ViewBuilder &b, ConvOp op, Value products, bool isUnm
   for (auto [into, tap, stride, left] : llvm::zip_equal(toDims(op.getInto()), taps, op.getStrides(),
                                                         op.getPaddingAttr().asArrayRef())) {
     int64_t count = llvm::divideCeilSigned(tap.getSize().value_or(0), stride);
-    Value j = count == 1 ? b.index(0)
-                         : b.positions(overlaps.emplace_back(b.fresh.createStatic("overlap", count)));
+    Value j = count == 1
+                  ? b.index(0)
+                  : b.positions(overlaps.emplace_back(b.fresh.createStatic("overlap", count)));
     Value position = b.plus(b.positions(into), b.index(left)), step = b.index(stride);
     indices.push_back(b.minus(b.quotient(position, step), j));
     tapIndices.push_back(stride == 1 ? j : b.plus(b.remainder(position, step), b.times(j, step)));
@@ -118,30 +119,50 @@ void expand(ViewBuilder &b, PoolOp op) {
   b.replace(op, b.div(sum, b.apply(Kind::Maximum, {count, one})));
 }
 
+/// The window is symmetric around its middle. Relative to that, cosines see only the sum of two
+/// opposite samples and sines only their difference, which halves the products.
 void expand(ViewBuilder &b, StftOp op) {
   int64_t length = op.getWindowLengthAttr().getInt(), period = op.getFftLengthAttr().getInt();
-  DimAttr taps = b.fresh.createStatic("sample", length);
-  Value tap = b.positions(taps), offset = b.index(op.getWindowOffsetAttr().getInt());
+  int64_t offset = op.getWindowOffsetAttr().getInt();
+  Type f64 = b.getF64Type(), type = computeType(elementTypeOf(op.getSource()));
+  if (length == 0) {
+    for (Value part : op.getResults())
+      b.replace(part, b.like(part, 0));
+    return;
+  }
   Value start = b.times(b.positions(toDims(op.getInto())[0]), b.index(op.getStepAttr().getInt()));
-  Value frames = widen(b, b.read(op.getSource(), b.plus(b.plus(start, tap), offset),
-                                 toDims(op.getAlong()), op.getUnmasked()));
-
-  Type f64 = b.getF64Type();
-  auto angle = [&](Value steps, int64_t perTurn) {
-    double step = 2 * std::numbers::pi / static_cast<double>(std::max<int64_t>(perTurn, 1));
-    return b.mul(b.cast(steps, f64), b.constant(step, f64));
+  auto sample = [&](Value tap) {
+    return widen(b, b.read(op.getSource(), b.plus(b.plus(start, tap), b.index(offset)),
+                           toDims(op.getAlong()), op.getUnmasked()));
   };
-  Value half = b.constant(0.5, f64);
-  Value hann = length == 1 ? b.constant(1.0, f64)
-                           : b.sub(half, b.mul(half, b.apply(Kind::Cos, angle(tap, length))));
   // Whole turns are dropped while the numbers are still exact.
-  Value steps = b.mul(b.plus(tap, offset), b.positions(toDims(op.getBins())[0]));
-  Value phase = angle(b.remainder(steps, b.index(period)), period);
-  auto transform = [&](Value wave) {
-    return b.matmul(frames, b.cast(b.mul(wave, hann), elementTypeOf(frames)), taps);
+  auto wave = [&](Kind kind, Value halfSteps, int64_t perTurn) {
+    double step = std::numbers::pi / static_cast<double>(perTurn);
+    Value rest = b.remainder(halfSteps, b.index(2 * perTurn));
+    return b.apply(kind, b.mul(b.cast(rest, f64), b.constant(step, f64)));
   };
-  b.replace(op.getReal(), transform(b.apply(Kind::Cos, phase)));
-  b.replace(op.getImag(), transform(b.apply(Kind::Neg, b.apply(Kind::Sin, phase))));
+
+  // Pair j is the samples 1 + j and length - 1 - j, which are one if they meet in the middle.
+  DimAttr pairs = b.fresh.createStatic("pair", length / 2);
+  Value early = b.plus(b.positions(pairs), b.index(1)), late = b.minus(b.index(length), early);
+  Value half = b.constant(0.5, f64), distance = b.minus(late, early);
+  Value hann = b.sub(half, b.mul(half, wave(Kind::Cos, b.times(early, b.index(2)), length)));
+  hann = b.where(b.isPositive(distance), hann, b.mul(hann, half));
+  Value bin = b.positions(toDims(op.getBins())[0]), left = sample(early), right = sample(late);
+  auto transform = [&](Value folded, Kind kind) {
+    return b.matmul(folded, b.cast(b.mul(wave(kind, b.times(distance, bin), period), hann), type),
+                    pairs);
+  };
+  // Sample 0 has no partner. Its weight is 0, unless it is the only one.
+  Value first = b.mul(sample(b.index(0)), b.constant(length == 1 ? 1.0 : 0.0, type));
+  Value even = b.add(transform(b.add(left, right), Kind::Cos), first);
+  Value odd = transform(b.sub(left, right), Kind::Sin);
+
+  Value middle = b.times(bin, b.index((2 * offset) + (length == 1 ? 0 : length)));
+  Value cosine = b.cast(wave(Kind::Cos, middle, period), type);
+  Value sine = b.cast(wave(Kind::Sin, middle, period), type);
+  b.replace(op.getReal(), b.add(b.mul(even, cosine), b.mul(odd, sine)));
+  b.replace(op.getImag(), b.sub(b.mul(odd, cosine), b.mul(even, sine)));
 }
 
 } // namespace rf

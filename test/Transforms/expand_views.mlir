@@ -127,11 +127,15 @@ func.func @pool_reduces_windows(%x: !X, %b: !B, %t: !T, %s: !S) -> !Y {
 }
 
 // CHECK-LABEL: func @stft_multiplies_frames(
-//       CHECK:   %[[FRAMES:.+]] = rf.gather %arg0
-//       CHECK:   rf.cast {{.*}} -> !rf.tensor<[#sample], f64>
-//       CHECK:   rf.cast {{.*}} -> !rf.tensor<[#sample, #K], f64>
-//       CHECK:   %[[COSINES:.+]] = rf.cast {{.*}} -> !rf.tensor<[#sample, #K], f32>
-//  CHECK-NEXT:   rf.matmul %[[FRAMES]], %[[COSINES]] over [#sample]
+//       CHECK:   rf.cast {{.*}} -> !rf.tensor<[#pair], f64>
+//       CHECK:   %[[EARLY:.+]] = rf.gather %arg0
+//       CHECK:   %[[LATE:.+]] = rf.gather %arg0
+//       CHECK:   %[[SUMS:.+]] = rf.combine add %[[EARLY]], %[[LATE]]
+//       CHECK:   rf.cast {{.*}} -> !rf.tensor<[#pair, #K], f64>
+//       CHECK:   %[[COSINES:.+]] = rf.cast {{.*}} -> !rf.tensor<[#pair, #K], f32>
+//  CHECK-NEXT:   rf.matmul %[[SUMS]], %[[COSINES]] over [#pair]
+//       CHECK:   rf.combine sub %[[EARLY]], %[[LATE]]
+// CHECK-COUNT-6:   rf.cast
 func.func @stft_multiplies_frames(%x: !rf.tensor<[#B, #T], f32>, %b: !B, %t: !T, %s: !S) -> !rf.tensor<[#B, #S, #K], f32> {
   %real, %imag = rf.stft %x along [#T] into [#S](%s) bins [#K] step 2 fft_length 8 window_length 6 window_offset 0 : !rf.tensor<[#B, #T], f32> -> !rf.tensor<[#B, #S, #K], f32>
   return %real : !rf.tensor<[#B, #S, #K], f32>

@@ -175,3 +175,11 @@ def test_replace_dim_v2_refuses_a_change(new, option, change):
 
     with pytest.raises(rf_mlir.InputError, match=f'is {change} than "time"'):
         BATCH.run(function, "interpreter")
+
+
+def test_a_split_that_would_drop_frames_fails():
+    def function(x, **_):
+        return rf.split_dims(x, axis=T, dims=[T // 4, Dim(4, name="four")])
+
+    with pytest.raises(rf_mlir.InputError, match=r'test_shapes.py:\d+: cannot reshape \["time"\]'):
+        BATCH.run(function, "cpu")

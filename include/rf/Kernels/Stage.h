@@ -12,7 +12,7 @@ unsigned costOf(Operation *op);
 struct AxisIndex {
   /// The dims of the stage that the position varies over.
   Dims varies;
-  /// Those along which it grows by 1, and those along which it is computed from data.
+  /// Those along which it moves by 1, and those along which it is computed from data.
   Dims unit, indirect;
 
   static AxisIndex along(DimAttr dim) { return {{dim}, {dim}, {}}; }

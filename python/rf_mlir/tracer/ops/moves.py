@@ -17,7 +17,7 @@ from ..axes import Axes, as_dims, axes_of, find_axes, substitute, without
 from ..graph import TensorValue, fields
 from ..recorder import recorder
 from .creation import value_as
-from .reductions import check_mode, unmasked
+from .reductions import check_mode, num_elements_of_shape, unmasked
 
 _PAD_MODES = ("constant", "replicate", "reflect", "circular")
 
@@ -45,7 +45,7 @@ def like(source: Tensor, name: str, value: TensorValue, along: Axes, into: Axes)
     )
 
 
-def reshape(source: Tensor, in_dims: Sequence[Dim], out_dims: Sequence[Dim]) -> Tensor:
+def _reshape(source: Tensor, in_dims: Sequence[Dim], out_dims: Sequence[Dim]) -> Tensor:
     r, axes = recorder(), axes_of(source.dims)
     value, along = r.value_of(source), find_axes(axes, in_dims)
     into = new_axes(as_dims(out_dims), without(axes, along))
@@ -69,8 +69,19 @@ def reshape(source: Tensor, in_dims: Sequence[Dim], out_dims: Sequence[Dim]) -> 
     )
 
 
+def reshape(source: Tensor, in_dims: Sequence[Dim], out_dims: Sequence[Dim]) -> Tensor:
+    """As in PyTorch, a call fails unless the extents match. The verifier checks static ones."""
+    result, sides = _reshape(source, in_dims, out_dims), (as_dims(in_dims), as_dims(out_dims))
+    if any(dim.is_dynamic() for side in sides for dim in side):
+        before, after = (num_elements_of_shape(side, use_mask=False) for side in sides)
+        names = (", ".join(f'"{dim.name}"' for dim in side) for side in sides)
+        message = "cannot reshape [{}] into [{}], which has another size".format(*names)
+        recorder().require(recorder().value_of(rf.compare(before, "equal", after)), message)
+    return result
+
+
 def merge_dims(source: Tensor, *, dims: Sequence[Dim], out_dim: Dim) -> Tensor:
-    result = reshape(source, dims, [out_dim])
+    result = _reshape(source, dims, [out_dim])
     if source.feature_dim in dims:
         result.feature_dim = out_dim
     return result
@@ -94,7 +105,7 @@ def split_dims(
             handle_dynamic_dims=True,
             value=pad_value,
         )
-        axis = whole
+        return _reshape(source, [whole], dims)
     return reshape(source, [axis], dims)
 
 
