@@ -10,22 +10,6 @@
 
 namespace rf {
 
-static bool isCore(Operation &op) {
-  using enum ReduceMode;
-  if (auto reduce = dyn_cast<ReduceOp>(op)) {
-    Type type = elementTypeOf(reduce.getSource());
-    return llvm::is_contained({Sum, Max, MaxNum, Min}, reduce.getMode()) && !reduce.getUnmasked() &&
-           type == elementTypeOf(reduce) && type.getIntOrFloatBitWidth() >= 32;
-  }
-  if (auto combine = dyn_cast<CombineOp>(op); combine && isInt(elementTypeOf(combine)))
-    return combine.getUnchecked() ||
-           !llvm::is_contained({ElementwiseKind::FloorDiv, ElementwiseKind::Mod},
-                               combine.getKind());
-  auto gather = dyn_cast<GatherOp>(op);
-  return !gather ||
-         !llvm::is_contained({GatherBounds::Checked, GatherBounds::Unmasked}, gather.getBounds());
-}
-
 static LogicalResult verifyProducts(KernelOp kernel) {
   auto products = llvm::filter_to_vector(llvm::make_pointer_range(*kernel.getBody()), isProduct);
   if (products.empty())
@@ -84,7 +68,7 @@ static LogicalResult verifyKernel(KernelOp kernel) {
   if (kernel.getNumResults() == 0)
     return kernel.emitOpError("has no results");
   for (Operation &op : *kernel.getBody()) {
-    if (!isCore(op))
+    if (!isa<YieldOp>(op) && !isCore(op))
       return op.emitOpError("is not a core op; run --rf-to-core first");
     if (isStored(&op))
       for (const Read &read : Stage(&op).reads)

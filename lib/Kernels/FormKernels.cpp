@@ -3,6 +3,7 @@
 #include "rf/Analysis/Products.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
+#include "rf/Kernels/Stage.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/PatternMatch.h"
@@ -92,8 +93,7 @@ struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
   void runOnProgram(func::FuncOp function) override {
     Block &block = function.front();
     for (Operation &op : block.without_terminator())
-      if (!isInlined(&op) && !isProduct(&op) &&
-          !isa<ReduceOp, StaticDimOp, BindDimOp, BucketizeOp, CumsumOp, AssertOp>(op)) {
+      if (!isCore(op)) {
         op.emitOpError(isa<KernelOp>(op)
                            ? "is formed already; go on with --rf-plan-memory, or with rf-translate"
                            : "is not a core op; run --rf-to-core first");

@@ -78,8 +78,8 @@ struct PlanMemory final : ProgramPass<impl::PlanMemoryBase<PlanMemory>> {
     for (Operation *op : owners)
       for (OpResult result : op->getResults())
         if (auto kernel = dyn_cast<KernelOp>(op);
-            !kernel || !(lastUses[result] == block.getTerminator() ||
-                         (kernel.getAtLoad() && isReadInCalls(result))))
+            !kernel || (kernel.getAtLoad() ? !isReadInCalls(result)
+                                           : lastUses[result] != block.getTerminator()))
           tenants.push_back({result, numbers[op], numbers[lastUses[result]], staticSize(result)});
     DenseMap<Value, int64_t> slots = assignSlots(tenants, reuse);
     for (Operation *op : owners)

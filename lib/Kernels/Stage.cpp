@@ -5,6 +5,25 @@
 
 namespace rf {
 
+bool isCore(Operation &op) {
+  using enum ReduceMode;
+  if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    Type type = elementTypeOf(reduce.getSource());
+    return llvm::is_contained({Sum, Max, MaxNum, Min}, reduce.getMode()) && !reduce.getUnmasked() &&
+           type == elementTypeOf(reduce) && type.getIntOrFloatBitWidth() >= 32;
+  }
+  if (auto combine = dyn_cast<CombineOp>(op); combine && isInt(elementTypeOf(combine)))
+    return combine.getUnchecked() ||
+           !llvm::is_contained({ElementwiseKind::FloorDiv, ElementwiseKind::Mod},
+                               combine.getKind());
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return !llvm::is_contained({GatherBounds::Checked, GatherBounds::Unmasked}, gather.getBounds());
+  if (isProduct(&op))
+    return elementTypeOf(op.getResult(0)).getIntOrFloatBitWidth() >=
+           (isFloat(elementTypeOf(op.getResult(0))) ? 32 : 64);
+  return isInlined(&op) || isa<KeepOp, StaticDimOp, BindDimOp, BucketizeOp, CumsumOp, AssertOp>(op);
+}
+
 unsigned costOf(Operation *op) {
   if (auto elementwise = dyn_cast<ElementwiseOp>(op))
     return getKindInfo(elementwise.getKind()).cost;

@@ -135,7 +135,7 @@ func.func @pool_reduces_windows(%x: !X, %b: !B, %t: !T, %s: !S) -> !Y {
 //       CHECK:   %[[COSINES:.+]] = rf.cast {{.*}} -> !rf.tensor<[#pair, #K], f32>
 //  CHECK-NEXT:   rf.matmul %[[SUMS]], %[[COSINES]] over [#pair]
 //       CHECK:   rf.combine sub %[[EARLY]], %[[LATE]]
-// CHECK-COUNT-6:   rf.cast
+// CHECK-COUNT-4:   rf.cast
 func.func @stft_multiplies_frames(%x: !rf.tensor<[#B, #T], f32>, %b: !B, %t: !T, %s: !S) -> !rf.tensor<[#B, #S, #K], f32> {
   %real, %imag = rf.stft %x along [#T] into [#S](%s) bins [#K] step 2 fft_length 8 window_length 6 window_offset 0 : !rf.tensor<[#B, #T], f32> -> !rf.tensor<[#B, #S, #K], f32>
   return %real : !rf.tensor<[#B, #S, #K], f32>

@@ -5,6 +5,9 @@
 
 namespace rf {
 
+/// Whether `op` is as `--rf-to-core` leaves it, or an `rf.keep`.
+bool isCore(Operation &op);
+
 /// Roughly the vector instructions that an inlined op takes.
 unsigned costOf(Operation *op);
 
