@@ -119,9 +119,9 @@ func.func @dims_of_two_inputs_stay(%x: !rf.tensor<[#F], i32>, %y: !rf.tensor<[#G
   return %0 : !Int
 }
 
-// CHECK-LABEL: func @dims_bound_to_one_tensor_stay(
-//  CHECK-SAME:   -> (!rf.tensor<[#Named], i32>, !rf.tensor<[#Auto], i32>)
-func.func @dims_bound_to_one_tensor_stay(%lengths: !Lengths, %b: !B) -> (!Named, !Auto) {
+// CHECK-LABEL: func @dims_bound_to_one_tensor_merge(
+//  CHECK-SAME:   -> (!rf.tensor<[#Named], i32>, !rf.tensor<[#Named], i32>)
+func.func @dims_bound_to_one_tensor_merge(%lengths: !Lengths, %b: !B) -> (!Named, !Auto) {
   %named = rf.bind_dim %lengths : !Lengths -> !rf.dim<#Named>
   %auto = rf.bind_dim %lengths : !Lengths -> !rf.dim<#Auto>
   %0 = rf.iota %named : !Named
