@@ -7,6 +7,7 @@
 
 using namespace llvm;
 using rf::Artifact;
+using rf::runtime::Precision;
 
 int main(int argc, char **argv) {
   InitLLVM llvm(argc, argv);
@@ -29,6 +30,10 @@ int main(int argc, char **argv) {
                                                    "The GPU's kernels on the CPU, for tests")));
   cl::opt<std::string> architecture(
       "arch", cl::desc("The GPU: sm_80 (default), sm_86, sm_89 or sm_90"), cl::cat(category));
+  cl::opt<Precision> precision(
+      "precision", cl::desc("How a GPU multiplies f32 matrices"), cl::cat(category),
+      cl::values(clEnumValN(Precision::F32, "f32", "With all their bits (default)"),
+                 clEnumValN(Precision::TF32, "tf32", "Rounded to TF32, on tensor cores")));
   cl::opt<std::string> cpu(
       "cpu", cl::desc("native (default), avx512, avx2, aarch64, or LLVM's name of a processor"),
       cl::cat(category));
@@ -39,8 +44,9 @@ int main(int argc, char **argv) {
   cl::ParseCommandLineOptions(argc, argv, "Compiles a RETURNN frontend program at any stage\n");
 
   rf::SourceFile source(input);
-  bool isDone = source.getModule() &&
-                succeeded(rf::compileToFile(source.getModule(), {entry, cpu, target, architecture},
-                                            artifact, output));
+  bool isDone =
+      source.getModule() &&
+      succeeded(rf::compileToFile(source.getModule(), {entry, cpu, target, architecture, precision},
+                                  artifact, output));
   return isDone ? 0 : 1;
 }

@@ -1,5 +1,6 @@
 //===- ConvertRFToLinalg.cpp - Builds the host function of a program ------===//
 #include "Emitters.h"
+#include "GemmPlan.h"
 #include "Legality.h"
 #include "Scalars.h"
 #include "rf/Analysis/Products.h"
@@ -284,6 +285,9 @@ private:
       if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul);
           layout && layout->isRagged())
         fetchStarts(layout->rows.major);
+    if (std::optional<GemmShape> gemm = GemmShape::of(kernel);
+        storage.isOnGPU && gemm && gemm->ragged)
+      fetchStarts(gemm->ragged);
     for (auto constant : kernel.getOps<ConstantOp>())
       if (!getSplat(constant))
         fetchConstant(constant);

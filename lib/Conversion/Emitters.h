@@ -11,6 +11,8 @@ void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Valu
 /// These two serve emitKernel, and leave the padding alone.
 void emitMatmuls(CodeBuilder &b, Storage &storage, KernelOp kernel);
 void emitAttention(CodeBuilder &b, Storage &storage, KernelOp kernel, AttentionOp op);
+/// The same through cuBLASLt. False if that cannot do this kernel.
+bool emitGemms(CodeBuilder &b, Storage &storage, KernelOp kernel);
 
 /// `storage` has the op's operands, and the tables that it fills: those of its members, and its
 /// positions.

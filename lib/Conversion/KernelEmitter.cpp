@@ -321,6 +321,8 @@ void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Valu
   if (llvm::any_of(llvm::make_pointer_range(*kernel.getBody()), isProduct)) {
     for (Value tensor : padded)
       clearPadding(b, storage, tensor);
+    if (emitGemms(b, storage, kernel))
+      return;
     auto attentions = kernel.getOps<AttentionOp>();
     return attentions.empty() ? emitMatmuls(b, storage, kernel)
                               : emitAttention(b, storage, kernel, *attentions.begin());

@@ -56,7 +56,8 @@ static std::string computeKey(mlir::ModuleOp module, const CompileOptions &optio
     if (auto file = MemoryBuffer::getFile(getLibdevicePath()))
       libdevice = (*file)->getBuffer();
   return digest({compiler, describeHost(), utostr(static_cast<unsigned>(options.target)),
-                 options.entry, options.cpu, options.architecture, libdevice, text});
+                 options.entry, options.cpu, options.architecture,
+                 utostr(static_cast<unsigned>(options.precision)), libdevice, text});
 }
 
 /// Entries are code that this process runs, so nobody else may have written them.

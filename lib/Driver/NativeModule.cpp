@@ -50,12 +50,15 @@ static llvm::GlobalVariable *define(llvm::Module &module, StringRef name, llvm::
 static llvm::Expected<llvm::Constant *> embed(std::unique_ptr<llvm::Module> kernels,
                                               NativeModule &native, const CompileOptions &options) {
   auto *pointer = llvm::PointerType::get(*native.context, 0);
+  auto *byte = llvm::Type::getInt8Ty(*native.context);
   auto deviceCode = [&](StringRef open, llvm::Constant *image) {
-    auto function = native.module->getOrInsertFunction(open, pointer, pointer);
-    return llvm::ConstantStruct::getAnon({cast<llvm::Constant>(function.getCallee()), image});
+    auto function = native.module->getOrInsertFunction(open, pointer, pointer, byte);
+    return llvm::ConstantStruct::getAnon(
+        {cast<llvm::Constant>(function.getCallee()), image,
+         llvm::ConstantInt::get(byte, static_cast<uint8_t>(options.precision))});
   };
   if (!kernels)
-    return llvm::Constant::getNullValue(llvm::StructType::get(pointer, pointer));
+    return llvm::Constant::getNullValue(llvm::StructType::get(pointer, pointer, byte));
   if (options.target == Target::CUDAEmulator) {
     llvm::Expected<llvm::GlobalVariable *> table =
         moveToEmulator(std::move(kernels), *native.module);
@@ -105,6 +108,9 @@ static LogicalResult translate(ModuleOp source, NativeModule &native,
 }
 
 FailureOr<NativeModule> NativeModule::from(ModuleOp source, const CompileOptions &options) {
+  if (options.target == Target::CPU && options.precision != runtime::Precision::F32)
+    return emitError(UnknownLoc::get(source.getContext()),
+                     "the precision 'tf32' needs an NVIDIA GPU, but the target is the CPU");
   auto recorded = source->getAttrOfType<StringAttr>(kProcessorAttr);
   std::string cpu = recorded                         ? recorded.str()
                     : options.target == Target::CUDA ? Processor::kBaseline.str()

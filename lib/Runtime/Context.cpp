@@ -232,6 +232,7 @@ struct Services {
 
 } // namespace rf::runtime
 
+using rf::runtime::Gemm;
 using rf::runtime::Services;
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
@@ -293,6 +294,31 @@ void _mlir_ciface_rf_launch(int64_t kernel, const RFBytes *arguments, int64_t ta
     Services::onDevice([&](auto &gpu) {
       gpu.launch({kernel, words, tasks, work, scratchBytes, sharedBytes, hasTeams != 0});
     });
+}
+
+void _mlir_ciface_rf_staging(RFBytes *result, int64_t bytes) {
+  *result =
+      Services::view(Services::onDevice([&](auto &gpu) { return gpu.staging(bytes); }), bytes);
+}
+
+int64_t _mlir_ciface_rf_staging_limit() {
+  return Services::onDevice([](auto &gpu) { return gpu.stagingLimit(); });
+}
+
+void _mlir_ciface_rf_gemm_f32(const RFMatrices *lhs, const RFMatrices *rhs,
+                              const RFMatrices *residual, const RFMatrices *bias,
+                              const RFMatrices *result, int64_t epilogue) {
+  Services::onDevice([&](auto &gpu) {
+    gpu.multiply(Gemm::from(sizeof(float), *lhs, *rhs, *residual, *bias, *result, epilogue));
+  });
+}
+
+void _mlir_ciface_rf_gemm_f64(const RFMatrices *lhs, const RFMatrices *rhs,
+                              const RFMatrices *residual, const RFMatrices *bias,
+                              const RFMatrices *result, int64_t epilogue) {
+  Services::onDevice([&](auto &gpu) {
+    gpu.multiply(Gemm::from(sizeof(double), *lhs, *rhs, *residual, *bias, *result, epilogue));
+  });
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

@@ -83,6 +83,9 @@ NB_MODULE(_core, module) {
       .value("CPU", rf::Target::CPU)
       .value("CUDA", rf::Target::CUDA)
       .value("CUDA_EMULATOR", rf::Target::CUDAEmulator);
+  nb::enum_<rf::runtime::Precision>(module, "Precision")
+      .value("F32", rf::runtime::Precision::F32)
+      .value("TF32", rf::runtime::Precision::TF32);
   // With these, a test stands in for PyTorch's CUDA tensors.
   module.attr("EMULATOR_UPLOAD") = reinterpret_cast<uintptr_t>(rf_emulator_upload);
   module.attr("EMULATOR_DOWNLOAD") = reinterpret_cast<uintptr_t>(rf_emulator_download);
@@ -96,6 +99,7 @@ NB_MODULE(_core, module) {
   nb::class_<Source>(module, "Source")
       .def(nb::init<const std::string &, const nb::dict &>())
       .def("save", &Source::save)
-      .def("compile", &Source::compile)
+      .def("compile", &Source::compile, nb::arg("target"), nb::arg("threads"),
+           nb::arg("precision") = rf::runtime::Precision::F32)
       .def("interpret", &Source::interpret);
 }

@@ -103,13 +103,13 @@ void Source::save(const runtime::Path &path) const {
   });
 }
 
-Function Source::compile(Target target, int threads) const {
+Function Source::compile(Target target, int threads, runtime::Precision precision) const {
   Diagnostics diagnostics(context.get());
   OwningOpRef<ModuleOp> lowered = module.get().clone();
   FailureOr<LoadedCode> code;
   {
     nb::gil_scoped_release release;
-    code = compileInProcess(*lowered, {{}, {}, target, {}});
+    code = compileInProcess(*lowered, {{}, {}, target, {}, precision});
   }
   diagnostics.report(code);
   return raisingAs(errorClass("CompileError"), [&] {

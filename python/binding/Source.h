@@ -21,7 +21,7 @@ public:
   void save(const runtime::Path &path) const;
 
   /// With 0 threads, the function uses runtime::defaultThreadCount().
-  Function compile(Target target, int threads) const;
+  Function compile(Target target, int threads, runtime::Precision precision) const;
   Function interpret() const;
 
 private:

@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 _TARGETS = ("cpu", "cuda", "cuda-emulator", "interpreter")
-_PRECISIONS = ("f32",)
+_PRECISIONS = ("f32", "tf32")
 
 
 def compile(
@@ -45,19 +45,22 @@ def compile(
     One compilation serves every batch size and length, with the parameters' present values.
     `target` is "cpu" or "cuda"; "cuda-emulator" and "interpreter" are slow, and for tests. Without
     `threads`, a call uses OMP_NUM_THREADS or all cores. With the `precision` "f32", every op keeps
-    its dtype.
+    its dtype; "tf32" lets a GPU round the operands of matrix products.
     """
-    from ._core import MAX_THREADS, Target
+    from ._core import MAX_THREADS, Precision, Target
     from .tracer import trace
 
     _check_choice("target", target, _TARGETS)
     _check_choice("precision", precision, _PRECISIONS)
+    if precision == "tf32" and not target.startswith("cuda"):
+        raise ValueError(f"the precision 'tf32' needs an NVIDIA GPU, but the target is {target!r}")
     if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
         raise ValueError(f"threads must be an integer from 1 to {MAX_THREADS}, not {threads!r}")
     source = trace(forward_step, model, extern_data)
     if target == "interpreter":
         return source.interpret()
-    return source.compile(Target[target.upper().replace("-", "_")], threads or 0)
+    device = Target[target.upper().replace("-", "_")]
+    return source.compile(device, threads or 0, Precision[precision.upper()])
 
 
 def export(

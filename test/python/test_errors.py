@@ -138,6 +138,7 @@ def test_an_input_dim_must_say_what_it_varies_over():
     [
         ({"target": "tpu"}, ValueError, "unknown target 'tpu'; the known ones are cpu"),
         ({"precision": "f8"}, ValueError, "unknown precision 'f8'"),
+        ({"precision": "tf32"}, ValueError, "'tf32' needs an NVIDIA GPU, but the target is 'cpu'"),
         ({"threads": 0}, ValueError, "threads must be an integer from 1"),
         ({"threads": 1.5}, ValueError, "threads must be an integer from 1"),
         ({"model": torch.nn.Identity()}, TypeError, "must be an rf.Module, not Identity"),

@@ -22,6 +22,8 @@ struct CompileOptions {
   Target target = Target::CPU;
   /// Of the GPU; `sm_80` if empty.
   std::string architecture;
+  /// The CPU has only F32.
+  runtime::Precision precision = runtime::Precision::F32;
 };
 
 enum class Artifact : uint8_t { Executable, SharedLibrary, Object, LLVM, PTX };

@@ -8,6 +8,7 @@
 
 #include "rf/Runtime/Threads.h"
 
+#include <array>
 #include <span>
 
 extern "C" {
@@ -15,6 +16,13 @@ extern "C" {
 struct RFBytes {
   void *allocated, *aligned;
   int64_t offset, size, stride;
+};
+
+/// That of a strided memref over a batch, rows and columns.
+struct RFMatrices {
+  char *allocated, *aligned;
+  int64_t offset;
+  std::array<int64_t, 3> sizes, strides;
 };
 
 // NOLINTBEGIN(bugprone-reserved-identifier): MLIR chooses the prefix.
@@ -50,7 +58,7 @@ void _mlir_ciface_rf_constants(RFBytes *result, int64_t bytes);
 /// Says that the program will not ask for a weight again.
 void _mlir_ciface_rf_release_weight(int64_t input);
 
-// Only code for a GPU calls the next three. For such code, the memory above is the device's.
+// Only code for a GPU calls the rest. For such code, the memory above is the device's.
 
 /// A copy on the device of constant data.
 void _mlir_ciface_rf_upload(RFBytes *result, const void *host, int64_t bytes);
@@ -65,6 +73,18 @@ void _mlir_ciface_rf_download(RFBytes *result, const void *device, int64_t bytes
 /// 5. its stride from team to team. For 0, scratch memory is shared memory from `sharedBytes` on.
 void _mlir_ciface_rf_launch(int64_t kernel, const RFBytes *arguments, int64_t tasks, int64_t work,
                             int64_t scratchBytes, int64_t sharedBytes, int64_t hasTeams);
+/// Memory that lasts until it is asked for again, and the bytes of it that keep the device busy.
+void _mlir_ciface_rf_staging(RFBytes *result, int64_t bytes);
+int64_t _mlir_ciface_rf_staging_limit();
+/// `result = relu(lhs * rhs + residual + bias)`, with the parts that the bits of `epilogue` name.
+/// No size is 0. Each matrix has the stride 1 from column to column, or, if it is `lhs` or `rhs`,
+/// perhaps from row to row. The bias has the same elements in all rows.
+void _mlir_ciface_rf_gemm_f32(const RFMatrices *lhs, const RFMatrices *rhs,
+                              const RFMatrices *residual, const RFMatrices *bias,
+                              const RFMatrices *result, int64_t epilogue);
+void _mlir_ciface_rf_gemm_f64(const RFMatrices *lhs, const RFMatrices *rhs,
+                              const RFMatrices *residual, const RFMatrices *bias,
+                              const RFMatrices *result, int64_t epilogue);
 // NOLINTEND(bugprone-reserved-identifier)
 
 /// Runs `tasks` tasks of about `work` element operations each. Inside a task, a loop is parallel
@@ -83,6 +103,13 @@ constexpr const char *kDeviceCodeSymbol = "rf_device_code";
 /// The most threads in a block, which fit whatever registers a kernel uses. Their number is a power
 /// of two, and at least a warp.
 constexpr int64_t kMaxBlockSize = 256;
+/// A block gets a thread for so many element operations of its task.
+constexpr int64_t kWorkPerThreadOfBlock = 8;
+/// The most shared memory that all GPUs from sm_80 on give a block.
+constexpr int64_t kMaxSharedBytes = 99 << 10;
+
+/// The bits of a GEMM's epilogue.
+constexpr int64_t kAddsResidual = 1, kAddsBias = 2, kAppliesRelu = 4;
 
 struct Symbol {
   const char *name;

@@ -13,7 +13,8 @@ class ResultPool;
 struct Program {
   /// Throws a DeviceError if the code needs a GPU that is not there.
   Program(std::string_view signature, void (*entry)(), const DeviceCode &code)
-      : signature(signature), entry(entry), device(code.open ? code.open(code.image) : nullptr) {}
+      : signature(signature), entry(entry),
+        device(code.open ? code.open(code.image, code.precision) : nullptr) {}
 
   /// Takes what bindWeights gave and prepares it, before the first context is made. Weights without
   /// an owner are copied if calls need them.

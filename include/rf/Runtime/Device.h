@@ -7,7 +7,12 @@
 #include <functional>
 #include <utility>
 
+struct RFMatrices;
+
 namespace rf::runtime {
+
+/// With TF32, cuBLASLt may round the operands of `f32` products to 11 significant bits.
+enum class Precision : uint8_t { F32, TF32 };
 
 /// A failure of the driver or the device, rather than a fault in the input.
 struct DeviceError : Error {
@@ -31,6 +36,27 @@ struct Launch {
   bool hasTeams;
 };
 
+/// See rf_gemm_f32 in ABI.h.
+struct Gemm {
+  enum Axis : uint8_t { Batch, Rows, Columns, Depth };
+  static constexpr size_t kAxes = 4;
+  struct Operand {
+    /// Null for a residual or a bias that is not there.
+    char *data = nullptr;
+    /// In elements, and 0 along an axis that it lacks.
+    std::array<int64_t, kAxes> strides{};
+  };
+
+  static Gemm from(int64_t elementBytes, const RFMatrices &lhs, const RFMatrices &rhs,
+                   const RFMatrices &residual, const RFMatrices &bias, const RFMatrices &result,
+                   int64_t epilogue);
+
+  int64_t elementBytes;
+  std::array<int64_t, kAxes> sizes;
+  Operand lhs, rhs, residual, bias, result;
+  bool appliesRelu;
+};
+
 /// The device's side of one Context. All pointers are the device's unless they are called `host`.
 class DeviceSession {
 public:
@@ -51,6 +77,9 @@ public:
   /// Has the run fail, when it next waits, unless the byte at `places[0]` is true.
   virtual void check(size_t message, std::array<const void *, 3> places) = 0;
   virtual void launch(const Launch &launch) = 0;
+  virtual void *staging(size_t bytes) = 0;
+  virtual int64_t stagingLimit() const = 0;
+  virtual void multiply(const Gemm &gemm) = 0;
 
   virtual size_t workspaceBytes() const = 0;
 };
@@ -66,15 +95,16 @@ public:
 /// What compiled code defines as `rf_device_code`.
 struct DeviceCode {
   /// One of the functions below, or null for the CPU. The caller owns the result.
-  DeviceProgram *(*open)(const void *image);
+  DeviceProgram *(*open)(const void *image, Precision precision);
   const void *image;
+  Precision precision;
 };
 
 } // namespace rf::runtime
 
 extern "C" {
 /// `image` is PTX. Throws a DeviceError if there is no driver or no GPU.
-rf::runtime::DeviceProgram *rf_open_cuda(const void *image);
+rf::runtime::DeviceProgram *rf_open_cuda(const void *image, rf::runtime::Precision precision);
 /// `image` is a null-terminated table of EmulatedKernel.
-rf::runtime::DeviceProgram *rf_open_emulator(const void *image);
+rf::runtime::DeviceProgram *rf_open_emulator(const void *image, rf::runtime::Precision precision);
 }

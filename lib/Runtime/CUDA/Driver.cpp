@@ -1,5 +1,7 @@
 #include "Driver.h"
 
+#include "Blas.h"
+
 #include <dlfcn.h>
 
 namespace rf::runtime::cuda {
@@ -12,6 +14,18 @@ void Driver::check(int result, std::string_view call, std::string_view details) 
     text = "unknown error";
   throw DeviceError(call, " failed with CUDA error ", result, ": ", text,
                     details.empty() ? "" : "\n", details);
+}
+
+static const Driver &getDriver();
+
+static const Blas &getBlas() {
+  static const Blas blas = [] {
+    constexpr int kPerMajorVersion = 1000;
+    int version = 0;
+    RF_CUDA(getDriver(), cuDriverGetVersion, &version);
+    return loadBlas(version / kPerMajorVersion);
+  }();
+  return blas;
 }
 
 static Driver loadDriver() {
@@ -30,12 +44,17 @@ static Driver loadDriver() {
   if (result == kNoDevice)
     throw DeviceError("this program needs an NVIDIA GPU, but the driver finds none");
   driver.check(result, "cuInit");
+  driver.getBlas = getBlas;
+  return driver;
+}
+
+static const Driver &getDriver() {
+  static const Driver driver = loadDriver();
   return driver;
 }
 
 } // namespace rf::runtime::cuda
 
-rf::runtime::DeviceProgram *rf_open_cuda(const void *image) {
-  static const rf::runtime::cuda::Driver driver = rf::runtime::cuda::loadDriver();
-  return openProgram(driver, image);
+rf::runtime::DeviceProgram *rf_open_cuda(const void *image, rf::runtime::Precision precision) {
+  return openProgram(rf::runtime::cuda::getDriver(), image, precision);
 }

@@ -1,5 +1,8 @@
 #include "Module.h"
 
+#include "Blas.h"
+#include "rf/Runtime/ABI.h"
+
 #include <algorithm>
 
 namespace rf::runtime::cuda {
@@ -72,6 +75,15 @@ std::shared_ptr<void> Module::createEvent() {
           }};
 }
 
+std::shared_ptr<void> Module::createBlasHandle() {
+  const Blas &blas = driver.getBlas();
+  Handle created = nullptr;
+  RF_CUDA(blas, cublasLtCreate, &created);
+  return {created, [self = shared_from_this(), &blas](Handle library) {
+            self->whenIdle([&] { blas.cublasLtDestroy(library); });
+          }};
+}
+
 void *Module::weight(size_t index, const Array &host) {
   std::scoped_lock lock(mutex);
   if (auto found = weights.find(index); found != weights.end())
@@ -87,8 +99,12 @@ void *Module::weight(size_t index, const Array &host) {
 Handle Module::function(int64_t kernel) {
   std::scoped_lock lock(mutex);
   Handle &found = functions[kernel];
-  if (!found)
-    RF_CUDA(driver, cuModuleGetFunction, &found, handle, concat("rf_kernel_", kernel).c_str());
+  if (!found) {
+    Handle loaded = nullptr;
+    RF_CUDA(driver, cuModuleGetFunction, &loaded, handle, concat("rf_kernel_", kernel).c_str());
+    RF_CUDA(driver, cuFuncSetAttribute, loaded, kMostDynamicSharedBytes, kMaxSharedBytes);
+    found = loaded;
+  }
   return found;
 }
 

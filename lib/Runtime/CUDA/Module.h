@@ -36,6 +36,7 @@ public:
   std::shared_ptr<void> allocate(size_t bytes);
   std::shared_ptr<void> allocatePinned(size_t bytes);
   std::shared_ptr<void> createEvent();
+  std::shared_ptr<void> createBlasHandle();
 
   /// Uploads a weight when it is first asked for.
   void *weight(size_t index, const Array &host);
@@ -46,6 +47,7 @@ public:
   const Driver &driver;
   const int ordinal;
   Handle context = nullptr;
+  int multiprocessors = 0;
   bool canCooperate = false;
 
 private:
@@ -54,7 +56,6 @@ private:
   void whenIdle(const std::function<void()> &release) const noexcept;
 
   Handle handle = nullptr;
-  int multiprocessors = 0;
   std::mutex mutex;
   std::map<size_t, void *> weights;
   std::map<int64_t, Handle> functions;

@@ -1,5 +1,6 @@
 //===- Session.cpp - The memory and the launches of one context -----------===//
 #include "Module.h"
+#include "Multiplier.h"
 #include "rf/Runtime/ABI.h"
 
 #include <algorithm>
@@ -9,16 +10,19 @@
 namespace rf::runtime::cuda {
 namespace {
 
-/// What a block may have without asking.
+/// With more scratch memory in shared memory, few blocks would fit into a multiprocessor.
 constexpr int64_t kSharedBytes = 48 << 10;
 /// Tasks that need more scratch memory than this together run in several grids.
 constexpr int64_t kScratchBytes = 256 << 20;
-/// In element operations: what keeps a thread busy, and what pays for another block in a team.
-constexpr int64_t kThreadWork = 8, kBlockWork = 16384;
+/// In element operations: what pays for another block in a team.
+constexpr int64_t kBlockWork = 16384;
+/// Per multiprocessor: enough rows for several tiles of a GEMM.
+constexpr int64_t kStagingBytes = 1 << 20;
 
 class Program final : public DeviceProgram {
 public:
-  Program(const Driver &driver, const void *image) : driver(driver), image(image) {}
+  Program(const Driver &driver, const void *image, Precision precision)
+      : driver(driver), precision(precision), image(image) {}
 
   std::unique_ptr<DeviceSession> createSession(const Signature &signature,
                                                std::span<const Array> weights) override;
@@ -32,6 +36,7 @@ public:
   }
 
   const Driver &driver;
+  const Precision precision;
 
 private:
   const void *image;
@@ -134,8 +139,8 @@ public:
 
   void launch(const Launch &launch) override {
     Handle function = module->function(launch.kernel);
-    auto threads = static_cast<int>(std::bit_ceil(
-        static_cast<uint64_t>(std::clamp<int64_t>(launch.work / kThreadWork, 32, kMaxBlockSize))));
+    auto threads = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(
+        std::clamp<int64_t>(launch.work / kWorkPerThreadOfBlock, 32, kMaxBlockSize))));
     int64_t teams = std::min<int64_t>(launch.tasks, std::numeric_limits<int32_t>::max());
     int64_t teamSize = 1;
     if (launch.hasTeams && module->canCooperate && launch.work >= 2 * kBlockWork)
@@ -173,8 +178,20 @@ public:
     }
   }
 
+  void *staging(size_t bytes) override { return reserve(memory.staging, bytes); }
+  int64_t stagingLimit() const override { return module->multiprocessors * kStagingBytes; }
+
+  void multiply(const Gemm &gemm) override {
+    if (!memory.multiplier)
+      memory.multiplier = std::make_unique<Multiplier>(
+          driver.getBlas(), module->createBlasHandle(), program.precision,
+          [this](size_t bytes) { return reserve(memory.forBlas, bytes); });
+    memory.multiplier->multiply(gemm, stream);
+  }
+
   size_t workspaceBytes() const override {
-    size_t total = memory.scratch.bytes + memory.counters.bytes;
+    size_t total =
+        memory.scratch.bytes + memory.counters.bytes + memory.staging.bytes + memory.forBlas.bytes;
     for (const auto &[index, slot] : memory.slots)
       total += slot.bytes;
     return total;
@@ -291,7 +308,8 @@ private:
     std::map<size_t, Slot> inputs, slots;
     std::map<size_t, std::array<Slot, 2>> results;
     std::map<const void *, std::pair<Slot, std::vector<std::byte>>> tables;
-    Slot scratch, counters;
+    Slot scratch, counters, staging, forBlas;
+    std::unique_ptr<Multiplier> multiplier;
     std::shared_ptr<void> checks, lastRun;
   } memory;
 
@@ -314,8 +332,8 @@ std::unique_ptr<DeviceSession> Program::createSession(const Signature &signature
 }
 } // namespace
 
-DeviceProgram *openProgram(const Driver &driver, const void *image) {
-  return new Program(driver, image);
+DeviceProgram *openProgram(const Driver &driver, const void *image, Precision precision) {
+  return new Program(driver, image, precision);
 }
 
 } // namespace rf::runtime::cuda

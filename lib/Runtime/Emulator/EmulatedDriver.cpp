@@ -4,7 +4,7 @@
 // What the real driver refuses, this one refuses too.
 //
 //===----------------------------------------------------------------------===//
-#include "../CUDA/Driver.h"
+#include "EmulatedBlas.h"
 #include "Grid.h"
 
 #include <cstring>
@@ -15,12 +15,14 @@ namespace {
 using namespace cuda;
 
 constexpr int kMultiprocessors = 4, kBlocksPerMultiprocessor = 2;
-constexpr unsigned kMostThreads = 1024, kMostSharedBytes = 48 << 10;
+constexpr unsigned kMostThreads = 1024, kSharedBytesUnasked = 48 << 10, kMostSharedBytes = 99 << 10;
 
 struct Device {
   std::mutex mutex;
   Memory memory;
   std::map<char *, size_t> pinned;
+  /// What kernels have asked for.
+  std::map<const void *, unsigned> sharedBytes;
   std::vector<std::pair<void *, std::string>> pendingCopies;
 };
 
@@ -94,11 +96,13 @@ int findKernel(Handle *function, Handle module, const char *name) {
 
 int launch(const Grid &grid, bool isFlat) {
   if (!isFlat || grid.blocks == 0 || grid.threads == 0 || grid.threads % kWarpSize != 0 ||
-      grid.threads > kMostThreads || grid.sharedBytes > kMostSharedBytes)
+      grid.threads > kMostThreads)
     return refuse(kInvalidValue, "the launch has sizes that the emulator does not take");
   if (grid.isCooperative && grid.blocks > kMultiprocessors * kBlocksPerMultiprocessor)
     return refuse(kLaunchTooLarge, "too many blocks in a cooperative launch");
   return inContext([&](Device &self) {
+    if (grid.sharedBytes > std::max(self.sharedBytes[grid.kernel], kSharedBytesUnasked))
+      return refuse(kInvalidValue, "the kernel has not asked for that much shared memory");
     std::string fault = run(grid, self.memory);
     return fault.empty() ? kSuccess : refuse(kIllegalAddress, fault);
   });
@@ -144,6 +148,7 @@ void defineMemory(Driver &driver) {
 Driver defineDriver() {
   Driver driver;
   defineMemory(driver);
+  driver.getBlas = emulatedBlas;
   driver.cuGetErrorString = [](int, const char **text) { return give(text, lastError.c_str()); };
   driver.cuDeviceGet = [](int *result, int ordinal) {
     return ordinal == 0 ? give(result, 0) : refuse(kInvalidValue, "the emulator has one device");
@@ -168,6 +173,11 @@ Driver defineDriver() {
   };
   driver.cuModuleUnload = [](Handle) { return kSuccess; };
   driver.cuModuleGetFunction = findKernel;
+  driver.cuFuncSetAttribute = [](Handle kernel, int attribute, int bytes) {
+    if (attribute != kMostDynamicSharedBytes || std::cmp_greater(bytes, kMostSharedBytes))
+      return refuse(kInvalidValue, "the kernel cannot have this attribute");
+    return inContext([&](Device &self) { return give(&self.sharedBytes[kernel], bytes); });
+  };
   driver.cuOccupancyMaxActiveBlocksPerMultiprocessor = [](int *blocks, Handle, int, size_t) {
     return give(blocks, kBlocksPerMultiprocessor);
   };
@@ -188,13 +198,21 @@ Driver defineDriver() {
   return driver;
 }
 } // namespace
+
+bool withDeviceMemory(const std::function<void(Memory &)> &action) {
+  return inContext([&](Device &self) {
+           action(self.memory);
+           return kSuccess;
+         }) == kSuccess;
+}
+
 } // namespace rf::runtime::emulator
 
 using rf::runtime::emulator::device;
 
-rf::runtime::DeviceProgram *rf_open_emulator(const void *image) {
+rf::runtime::DeviceProgram *rf_open_emulator(const void *image, rf::runtime::Precision precision) {
   static const rf::runtime::cuda::Driver driver = rf::runtime::emulator::defineDriver();
-  return openProgram(driver, image);
+  return openProgram(driver, image, precision);
 }
 
 void *rf_emulator_upload(const void *host, size_t bytes) {

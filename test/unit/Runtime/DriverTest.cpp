@@ -1,9 +1,12 @@
-#include "../../../lib/Runtime/CUDA/Driver.h"
+#include "../../../lib/Runtime/CUDA/Blas.h"
 
 #include <gtest/gtest.h>
 
 #if __has_include(<cuda.h>)
 #include <cuda.h>
+#if __has_include(<cublasLt.h>)
+#include <cublasLt.h>
+#endif
 
 namespace {
 using namespace rf::runtime::cuda;
@@ -42,11 +45,65 @@ TEST(Driver, HasTheConstantsOfTheToolkit) {
   EXPECT_EQ(kMultiprocessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   EXPECT_EQ(kCooperativeLaunch, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH);
   EXPECT_EQ(kPointerDeviceOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  EXPECT_EQ(kMostDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   EXPECT_EQ(kEventDisableTiming, CU_EVENT_DISABLE_TIMING);
   EXPECT_EQ(kNotCapturing, CU_STREAM_CAPTURE_STATUS_NONE);
   EXPECT_EQ(kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER);
   EXPECT_EQ(kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 }
+
+#if __has_include(<cublasLt.h>)
+#define RF_COMPARE_BLAS(name, ...) RF_COMPARE(name, "", __VA_ARGS__)
+
+TEST(Blas, HasTheFunctionsOfTheToolkit) {
+  RF_BLAS_FUNCTIONS(RF_COMPARE_BLAS)
+  EXPECT_EQ(Layout<std::remove_pointer_t<decltype(Blas::cublasLtGetStatusString)>>::get(),
+            Layout<decltype(cublasLtGetStatusString)>::get());
+}
+
+TEST(Blas, HasTheStructsOfTheToolkit) {
+  using Theirs = cublasLtMatmulHeuristicResult_t;
+  EXPECT_EQ(sizeof(Algorithm), sizeof(cublasLtMatmulAlgo_t));
+  EXPECT_EQ(sizeof(Heuristic), sizeof(Theirs));
+  EXPECT_EQ(offsetof(Heuristic, algorithm), offsetof(Theirs, algo));
+  EXPECT_EQ(offsetof(Heuristic, workspaceBytes), offsetof(Theirs, workspaceSize));
+  EXPECT_EQ(offsetof(Heuristic, status), offsetof(Theirs, state));
+}
+
+TEST(Blas, HasTheConstantsOfTheToolkit) {
+  std::initializer_list<std::pair<int, int>> pairs{
+      {kSuccess, CUBLAS_STATUS_SUCCESS},
+      {kBlasNotInitialized, CUBLAS_STATUS_NOT_INITIALIZED},
+      {kBlasInvalidValue, CUBLAS_STATUS_INVALID_VALUE},
+      {kBlasNotSupported, CUBLAS_STATUS_NOT_SUPPORTED},
+      {kRealF32, CUDA_R_32F},
+      {kRealF64, CUDA_R_64F},
+      {kComputeF32, CUBLAS_COMPUTE_32F},
+      {kComputeF64, CUBLAS_COMPUTE_64F},
+      {kComputeTF32, CUBLAS_COMPUTE_32F_FAST_TF32},
+      {kTransposeA, CUBLASLT_MATMUL_DESC_TRANSA},
+      {kTransposeB, CUBLASLT_MATMUL_DESC_TRANSB},
+      {kEpilogue, CUBLASLT_MATMUL_DESC_EPILOGUE},
+      {kBiasPointer, CUBLASLT_MATMUL_DESC_BIAS_POINTER},
+      {kAsStored, CUBLAS_OP_N},
+      {kTransposed, CUBLAS_OP_T},
+      {kEpilogueNone, CUBLASLT_EPILOGUE_DEFAULT},
+      {kEpilogueRelu, CUBLASLT_EPILOGUE_RELU},
+      {kEpilogueBias, CUBLASLT_EPILOGUE_BIAS},
+      {kEpilogueRelu + kEpilogueBias, CUBLASLT_EPILOGUE_RELU_BIAS},
+      {kBatchCount, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT},
+      {kBatchStride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET},
+      {kMostWorkspace, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES},
+      {kAlignmentOfA, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES},
+      {kAlignmentOfA + 1, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES},
+      {kAlignmentOfA + 2, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES},
+      {kAlignmentOfA + 3, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}};
+  for (const auto &pair : pairs)
+    EXPECT_EQ(pair.first, pair.second) << "entry " << &pair - pairs.begin();
+}
+#else
+TEST(Blas, MatchesTheToolkit) { GTEST_SKIP() << "the CUDA toolkit's cublasLt.h was not found"; }
+#endif
 
 } // namespace
 #else
