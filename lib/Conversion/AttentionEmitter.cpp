@@ -23,7 +23,15 @@ struct BlockSizes {
   /// The queries of a task, those whose scores it holds at once, and the keys of a block.
   int64_t queries, group, keys;
 };
-constexpr BlockSizes kOnCPU{144, 24, 256}, kCausalOnCPU{144, 12, 256}, kOnGPU{16, 16, 32};
+constexpr BlockSizes kOnCPU{144, 24, 256}, kCausalOnCPU{144, 12, 256};
+/// A GPU takes the first whose tiles fit into so many KiB. With 72, two blocks share a
+/// multiprocessor of an A100. All queries of a task form one group.
+constexpr std::array<std::pair<BlockSizes, int64_t>, 6> kOnGPU{{{{64, 64, 64}, 72},
+                                                                {{32, 32, 64}, 72},
+                                                                {{32, 32, 32}, 72},
+                                                                {{16, 16, 32}, 90},
+                                                                {{16, 16, 16}, 90},
+                                                                {{8, 8, 16}, 90}}};
 
 class AttentionEmitter {
 public:
@@ -33,11 +41,12 @@ public:
         key(layout.key), space(uniteDims(op.getOperands())), element(elementTypeOf(op)),
         tiles(b, storage, element),
         isCausal(isBoundedByLengths(key, space) && llvm::is_contained(key.getPer(), query)),
-        sizes(storage.isOnGPU ? kOnGPU
-              : isCausal      ? kCausalOnCPU
-                              : kOnCPU) {
+        sizes(isCausal ? kCausalOnCPU : kOnCPU) {
     for (const ScoreProduct &product : layout.findProducts(op))
       products.emplace_back(product);
+    for (auto [candidate, kib] : kOnGPU)
+      if (storage.isOnGPU && countBytes(sizes = candidate) <= kib * 1024)
+        break;
   }
 
   void emit() {
@@ -85,19 +94,39 @@ private:
     return b.ceilDiv(count, b.max(b.ceilDiv(count, b.index(most)), b.index(1)));
   }
 
+  /// No less than what allocate takes on a GPU.
+  int64_t countBytes(BlockSizes block) const {
+    constexpr int64_t kPadding = 7;
+    int64_t features = staticVolume(layout.columns) + kPadding, operand = block.keys * features;
+    int64_t perRow = features + block.keys + kPadding + std::ssize(perQuery);
+    for (const Product &product : products) {
+      int64_t depth = staticVolume(product.depth) + kPadding;
+      int64_t width = block.keys + (std::abs(product.queryStep) * block.queries) + kPadding;
+      perRow += depth + width;
+      operand = std::max(operand, depth * width);
+    }
+    return ((block.queries * perRow) + operand) * element.getIntOrFloatBitWidth() / 8;
+  }
+
   void allocate() {
     int64_t features = staticVolume(layout.columns);
     for (Product &product : products) {
       int64_t depth = staticVolume(product.depth), slope = std::abs(product.queryStep);
       int64_t width = sizes.keys + (slope * sizes.queries);
       product.rows = tiles.allocate(sizes.queries, depth);
-      product.columns = tiles.allocate(depth, width);
+      product.columns = tiles.allocateColumns(product.columnSide, product.depth, depth, width);
       product.spare = tiles.allocateSpare(product.columnSide, product.depth, depth, width);
       product.sums = tiles.allocate(sizes.group, sizes.keys + (slope * sizes.group));
       if (product.shift)
         product.cell = memref::AllocaOp::create(b, MemRefType::get({1}, b.getI64Type()));
     }
     values = tiles.allocate(sizes.keys, features);
+    if (storage.isOnGPU) {
+      SmallVector<Matrix *> operands{&values};
+      for (Product &product : products)
+        operands.push_back(&product.columns);
+      tiles.overlay(operands);
+    }
     weights = tiles.allocate(sizes.group, sizes.keys);
     totals = tiles.allocate(sizes.queries, features);
     for (Matrix &numbers : perQuery)
@@ -189,14 +218,22 @@ private:
     emitEpilogue(box);
   }
 
+  void fetchColumns(Product &product, const Box &box) {
+    Box band = withColumns(product, box);
+    product.firstColumn = band.at(product.column).begin;
+    tiles.fill(product.columns, product.spare, product.columnSide, product.depth, product.column,
+               band);
+  }
+
+  void fetchValues(const Box &box) { tiles.fill(values, op.getValues(), key, layout.columns, box); }
+
+  /// On a GPU, each operand is fetched only when it is needed, into the memory of the last one.
   void emitBlock(const Box &block) {
-    for (Product &product : products) {
-      Box band = withColumns(product, block);
-      product.firstColumn = band.at(product.column).begin;
-      tiles.fill(product.columns, product.spare, product.columnSide, product.depth, product.column,
-                 band);
+    if (!storage.isOnGPU) {
+      for (Product &product : products)
+        fetchColumns(product, block);
+      fetchValues(block);
     }
-    tiles.fill(values, op.getValues(), key, layout.columns, block);
     Span queries = block.at(query), keys = block.at(key);
     Value step = b.index(sizes.group);
     b.loop(b.index(0), queries.size, step, {}, [&](Value row, ValueRange) {
@@ -210,6 +247,8 @@ private:
       b.branch(b.isBelow(b.index(0), group.at(key).size), [&, fewest = fewest] {
         emitScores(group, row);
         emitWeights(group);
+        if (storage.isOnGPU)
+          fetchValues(group);
         addValues(group, row, within(fewest));
       });
       return Values();
@@ -219,7 +258,9 @@ private:
   Dims causalDims() const { return isCausal ? Dims{key} : Dims(); }
 
   void emitScores(const Box &box, Value row) {
-    for (const Product &product : products) {
+    for (Product &product : products) {
+      if (storage.isOnGPU)
+        fetchColumns(product, box);
       Box band = withColumns(product, box);
       Span columns = band.at(product.column);
       tiles.multiply(

@@ -16,7 +16,7 @@ namespace rf {
 namespace {
 
 /// The most rows of a tile, and the fewest that are worth a pass over the weights.
-constexpr int64_t kRows = 192, kRowsOnGPU = 32, kFewRows = 48;
+constexpr int64_t kRows = 192, kRowsOnGPU = 64, kFewRows = 48;
 /// In elements: the rows that a task puts together, which stay in the second-level cache.
 constexpr int64_t kStagedSize = 1 << 17;
 /// A dynamic or longer depth is cut into blocks.
@@ -107,12 +107,13 @@ private:
   }
 
   /// The memory of `tensor`, if it holds all rows at equal distances and each as a run of `inner`.
+  /// A GPU has all its tiles in shared memory.
   std::optional<Buffer> findMatrix(Value tensor, DimsRef inner) const {
     Renamed source(tensor);
     auto stored = storage.tensors.find(source.tensor);
     Dims dims = withoutUnitDims(source.dims), run = withoutUnitDims(inner);
-    if (stored == storage.tensors.end() || DimsRef(dims).take_back(run.size()) != DimsRef(run) ||
-        !isRunIn(layout.allRows(), dims) ||
+    if (storage.isOnGPU || stored == storage.tensors.end() ||
+        DimsRef(dims).take_back(run.size()) != DimsRef(run) || !isRunIn(layout.allRows(), dims) ||
         (isRagged ? !stored->second.rowStarts : layout.sequences && layout.rows.major.isRagged()))
       return std::nullopt;
     Buffer buffer = stored->second;
@@ -134,7 +135,7 @@ private:
     SmallVector<Buffer> room;
     for (Value kept : kernel.getBody()->getTerminator()->getOperands())
       if (std::optional<Buffer> buffer = findMatrix(kept, columns);
-          buffer && !storage.isOnGPU && staticVolume(depth) >= kLongDepth &&
+          buffer && staticVolume(depth) >= kLongDepth &&
           elementTypeOf(kept) == elementTypeOf(products.front()))
         room.push_back(*buffer);
     return room;
@@ -162,7 +163,7 @@ private:
       if (sums.size() < products.size() - std::min(products.size(), room.size()))
         sums.push_back(tiles.allocate(height, tileWidth()));
       if (!findPacking(product) && !stagedColumns.memory)
-        stagedColumns = tiles.allocate(block, tileWidth());
+        stagedColumns = tiles.allocateColumns(product.getRhs(), depth, block, tileWidth());
       if (!findPacking(product))
         spares[&product.getRhsMutable()] =
             tiles.allocateSpare(product.getRhs(), depth, block, tileWidth());

@@ -8,11 +8,41 @@
 
 namespace rf {
 
+/// Whether the memory behind `tensor` runs along `dims`.
+static bool runsAlong(Value tensor, DimsRef dims) {
+  Dims stored = withoutUnitDims(Renamed(tensor).dims);
+  return !stored.empty() && llvm::is_contained(dims, stored.back());
+}
+
 Matrix Tiles::allocate(int64_t rows, int64_t columns) {
   int64_t stride =
       spreadRows(static_cast<int64_t>(llvm::alignTo(columns, columns > 1 ? kLanes : 1)));
+  // On a GPU, an odd number of vectors puts neighboring rows into different banks.
+  if (storage.isOnGPU && columns > 1)
+    stride = static_cast<int64_t>(llvm::alignTo(columns, 4) | 4U);
   allocations.push_back(memref::AllocOp::create(b, MemRefType::get({rows * stride}, element)));
   return {allocations.back(), b.index(0), b.index(stride)};
+}
+
+Matrix Tiles::allocateColumns(Value tensor, DimsRef depth, int64_t rows, int64_t columns) {
+  bool isTransposed = storage.isOnGPU && runsAlong(tensor, depth);
+  if (isTransposed)
+    std::swap(rows, columns);
+  Matrix matrix = allocate(rows, columns);
+  matrix.isTransposed = isTransposed;
+  return matrix;
+}
+
+void Tiles::overlay(ArrayRef<Matrix *> matrices) {
+  auto sizeOf = [](Matrix *matrix) {
+    return cast<MemRefType>(matrix->memory.getType()).getNumElements();
+  };
+  Value largest = (*std::ranges::max_element(matrices, {}, sizeOf))->memory;
+  for (Matrix *matrix : matrices)
+    if (Value own = std::exchange(matrix->memory, largest); own != largest) {
+      llvm::erase(allocations, own);
+      own.getDefiningOp()->erase();
+    }
 }
 
 void Tiles::release() {
@@ -21,6 +51,8 @@ void Tiles::release() {
 }
 
 Matrix Tiles::shift(Matrix matrix, Value rows, Value columns) {
+  if (matrix.isTransposed)
+    std::swap(rows, columns);
   matrix.offset = b.add(matrix.offset, b.add(b.mul(rows, matrix.stride), columns));
   return matrix;
 }
@@ -54,13 +86,13 @@ void Tiles::fill(Matrix matrix, Value tensor, DimsRef rows, DimsRef columns, con
 }
 
 Matrix Tiles::allocateSpare(Value tensor, DimsRef rows, int64_t height, int64_t width) {
-  Dims dims = withoutUnitDims(Renamed(tensor).dims);
-  bool isNeeded = !storage.isOnGPU && !dims.empty() && llvm::is_contained(rows, dims.back());
-  return isNeeded ? allocate(width, height) : Matrix();
+  return !storage.isOnGPU && runsAlong(tensor, rows) ? allocate(width, height) : Matrix();
 }
 
 void Tiles::fill(Matrix matrix, Matrix spare, Value tensor, DimsRef rows, DimsRef columns,
                  const Box &box) {
+  if (matrix.isTransposed)
+    std::swap(rows, columns);
   if (!spare.memory)
     return fill(matrix, tensor, rows, columns, box);
   // NOLINTNEXTLINE(readability-suspicious-call-argument): the sides are swapped on purpose.
@@ -71,9 +103,12 @@ void Tiles::fill(Matrix matrix, Matrix spare, Value tensor, DimsRef rows, DimsRe
 }
 
 Value Tiles::view(Matrix matrix, Value rows, Value columns) {
-  return memref::ReinterpretCastOp::create(
-      b, matrix.memory, OpFoldResult(matrix.offset), getAsOpFoldResult(ValueRange{rows, columns}),
-      ArrayRef<OpFoldResult>{getAsOpFoldResult(matrix.stride), b.getIndexAttr(1)});
+  std::array<OpFoldResult, 2> strides{getAsOpFoldResult(matrix.stride), b.getIndexAttr(1)};
+  if (matrix.isTransposed)
+    std::swap(strides[0], strides[1]);
+  return memref::ReinterpretCastOp::create(b, matrix.memory, OpFoldResult(matrix.offset),
+                                           getAsOpFoldResult(ValueRange{rows, columns}),
+                                           ArrayRef<OpFoldResult>(strides));
 }
 
 Value Tiles::clear(Matrix matrix, Value rows, Value columns) {

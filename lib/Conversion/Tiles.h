@@ -8,6 +8,8 @@ namespace rf {
 /// Rows of consecutive elements in a flat memref.
 struct Matrix {
   Value memory, offset, stride;
+  /// Whether the columns are consecutive instead. Only the right side of a product can be so.
+  bool isTransposed = false;
 };
 
 /// What the emitters of products share.
@@ -19,6 +21,10 @@ public:
   /// Room for a matrix, whose rows start at the boundaries of vectors. Call it at the top of a
   /// task.
   Matrix allocate(int64_t rows, int64_t columns);
+  /// The same for the right side of a product. A GPU keeps the order that `tensor` has in memory.
+  Matrix allocateColumns(Value tensor, DimsRef depth, int64_t rows, int64_t columns);
+  /// Lets matrices that were just allocated take turns in the memory of the largest.
+  void overlay(ArrayRef<Matrix *> matrices);
   /// Ends the life of all that was allocated.
   void release();
 

@@ -30,7 +30,9 @@ public:
       : loop(loop), b(loop.getLoc(), loop), number(number) {
     loop.getBody()->walk([&](Operation *op) {
       hasTeams |= isa<scf::ForallOp, scf::ParallelOp>(op);
-      if (auto linalg = dyn_cast<linalg::LinalgOp>(op); linalg && linalg.getNumReductionLoops() > 0)
+      hasProducts |= isTiledProduct(op);
+      if (auto linalg = dyn_cast<linalg::LinalgOp>(op);
+          linalg && linalg.getNumReductionLoops() > 0 && !isTiledProduct(op))
         sharedBytes = kExchangeBytesPerThread * runtime::kMaxBlockSize;
     });
     Type index = b.getIndexType();
@@ -44,6 +46,8 @@ public:
   LogicalResult replaceLoop() {
     SmallVector<Value> counts = loop.getUpperBound(b);
     Value tasks = b.count(counts), work = takeWorkHint(b, loop);
+    if (hasProducts)
+      work = b.min(work, b.index(kThreadsForProducts * runtime::kWorkPerThreadOfBlock));
     b.setInsertionPointToStart(&kernel.front());
     threads.emplace(b, hasTeams ? kernel.getArgument(TeamSize) : b.index(1),
                     kernel.getArgument(Counters));
@@ -57,6 +61,14 @@ public:
           return memref::ViewOp::create(b, type, scratch, offset,
                                         type.hasStaticShape() ? ValueRange() : ValueRange(size));
         });
+    // Tiles are read so often that they are worth all of the shared memory. Knowing that they are
+    // there also gives faster loads.
+    if (std::optional<int64_t> bytes = getConstantIntValue(scratchBytes);
+        hasProducts && !hasTeams && bytes && sharedBytes + *bytes <= runtime::kMaxSharedBytes) {
+      sharedBytes += *bytes;
+      scratchBytes = b.index(0);
+      kernel.getArgument(ScratchStride).replaceAllUsesWith(scratchBytes);
+    }
     moveBody(loop, kernel.front(), task, counts);
     if (failed(mapBlock(kernel.front(), /*isAlone=*/!hasTeams)))
       return failure();
@@ -164,12 +176,23 @@ private:
   }
 
   LogicalResult mapLinalg(linalg::LinalgOp op, bool isAlone) {
+    if (Operation *next = op->getNextNode();
+        isa<linalg::FillOp>(op) && isTiledProduct(next) &&
+        next->getOperands().back() == op.getDpsInits()[0] &&
+        op->getOperand(0).getType() == getElementTypeOrSelf(op.getDpsInits()[0])) {
+      startOfSums = op->getOperand(0);
+      op->erase();
+      return success();
+    }
     // No one reads the padding that a fill writes to a result, so no one waits for it either.
     bool isPadding = isa<linalg::FillOp>(op) && !isInScratch(op.getDpsInits()[0]);
-    std::unique_ptr<LoopNest> nest = LoopNest::from(b, op);
+    std::unique_ptr<LoopNest> nest = isTiledProduct(op) ? nullptr : LoopNest::from(b, op);
     LogicalResult result = success();
     auto emit = [&] {
-      if (nest)
+      if (isTiledProduct(op))
+        multiplyInTiles(b, cast<linalg::MatmulOp>(op), std::exchange(startOfSums, {}), *threads,
+                        [&](Value memory) { return isInScratch(memory); });
+      else if (nest)
         distribute(b, *nest, *threads, isPadding && !isAlone);
       else
         b.branch(b.isBelow(threads->index, b.index(1)), [&] {
@@ -222,7 +245,9 @@ private:
   gpu::GPUFuncOp kernel;
   std::optional<Threads> threads;
   Value scratch;
-  bool hasTeams = false;
+  /// What a fill has left to the product after it.
+  Value startOfSums;
+  bool hasTeams = false, hasProducts = false;
   int64_t sharedBytes = 0;
 };
 

@@ -41,4 +41,14 @@ Value sharedMemory(CodeBuilder &b);
 /// reductions, all blocks of the team share it.
 void distribute(CodeBuilder &b, LoopNest &nest, Threads &threads, bool usesTeam);
 
+/// The most threads in a block with products. Their registers leave no room for two larger blocks
+/// in a multiprocessor, of which one could compute while the other waits.
+constexpr int64_t kThreadsForProducts = 128;
+
+/// Whether `op` is a `linalg.matmul` that multiplyInTiles takes.
+bool isTiledProduct(Operation *op);
+/// Runs it on the threads of a block. If `start` is set, the sums begin with that number.
+void multiplyInTiles(CodeBuilder &b, linalg::MatmulOp op, Value start, Threads &threads,
+                     function_ref<bool(Value)> isInScratch);
+
 } // namespace rf

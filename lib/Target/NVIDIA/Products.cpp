@@ -1,0 +1,166 @@
+//===- Products.cpp - A linalg.matmul on the threads of a block -----------===//
+//
+// Each thread holds the sums of up to 4 rows by 4 columns in registers, and takes 4 steps of the
+// depth at a time, so that 8 loads of 16 bytes feed 64 multiply-adds. Each sum is added up in the
+// order of the depth, whichever thread has it.
+//
+//===----------------------------------------------------------------------===//
+#include "Threads.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+namespace rf {
+namespace {
+using Values = CodeBuilder::Values;
+
+constexpr int64_t kSide = 4;
+
+bool isMultipleOfSide(Value index) {
+  if (std::optional<int64_t> number = getConstantIntValue(index))
+    return *number % kSide == 0;
+  Operation *op = index.getDefiningOp();
+  if (isa_and_nonnull<arith::MulIOp>(op))
+    return llvm::any_of(op->getOperands(), isMultipleOfSide);
+  return isa_and_nonnull<arith::AddIOp>(op) && llvm::all_of(op->getOperands(), isMultipleOfSide);
+}
+
+/// A matrix as lines of consecutive elements, which are its rows unless it `isTransposed`.
+struct Operand {
+  Operand(CodeBuilder &b, Value matrix, function_ref<bool(Value)> isInScratch) {
+    auto view = matrix.getDefiningOp<memref::ReinterpretCastOp>();
+    auto valueOf = [&](OpFoldResult number) {
+      return getValueOrCreateConstantIndexOp(b, b.getLoc(), number);
+    };
+    memory = view.getSource();
+    offset = valueOf(view.getMixedOffsets().front());
+    rows = valueOf(view.getMixedSizes().front());
+    columns = valueOf(view.getMixedSizes().back());
+    isTransposed = !isOneInteger(view.getMixedStrides().back());
+    stride = valueOf(view.getMixedStrides()[isTransposed ? 1 : 0]);
+    hasVectors = isInScratch(matrix) && isMultipleOfSide(offset) && isMultipleOfSide(stride);
+  }
+
+  Value address(CodeBuilder &b, Value line, Value at) const {
+    return b.add(b.add(offset, b.mul(line, stride)), at);
+  }
+
+  /// `count` neighbors in a line that has `length` elements. Those past its end are arbitrary.
+  Values load(CodeBuilder &b, Value line, Value at, int64_t count, Value length) const {
+    Value whole;
+    if (count == kSide && hasVectors)
+      whole = vector::LoadOp::create(b, VectorType::get({kSide}, getElementTypeOrSelf(memory)),
+                                     memory, address(b, line, at), false, llvm::Align(16));
+    return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
+      if (whole)
+        return vector::ExtractOp::create(b, whole, i);
+      Value place = b.min(b.add(at, b.index(i)), b.sub(length, b.index(1)));
+      return memref::LoadOp::create(b, memory, address(b, line, place));
+    });
+  }
+
+  Value memory, offset, stride, rows, columns;
+  bool isTransposed;
+  /// Whether groups of kSide elements are aligned, and may be read past the end of a line.
+  bool hasVectors;
+};
+
+class Multiplier {
+public:
+  Multiplier(CodeBuilder &b, linalg::MatmulOp op, function_ref<bool(Value)> isInScratch)
+      : b(b), lhs(b, op.getInputs()[0], isInScratch), rhs(b, op.getInputs()[1], isInScratch),
+        sums(b, op.getOutputs()[0], isInScratch) {
+    // As many rows as leave each thread of a full block some work.
+    auto room = cast<MemRefType>(sums.memory.getType());
+    if (room.hasStaticShape())
+      height = std::clamp<int64_t>(room.getNumElements() / (kThreadsForProducts * kSide), 1, kSide);
+  }
+
+  void emit(Threads &threads, Value start) {
+    Value across = b.ceilDiv(sums.columns, b.index(kSide));
+    Value tiles = b.mul(b.ceilDiv(sums.rows, b.index(height)), across);
+    b.loop(threads.index, tiles, threads.count, {}, [&](Value tile, ValueRange) {
+      Value down = b.div(tile, across), group = b.sub(tile, b.mul(down, across));
+      for (int64_t i = 0; i < height; ++i)
+        rows.push_back(b.add(b.mul(down, b.index(height)), b.index(i)));
+      // Either way, neighboring threads read from different banks.
+      for (int64_t j = 0; j < kSide; ++j)
+        columns.push_back(rhs.isTransposed ? b.add(group, b.mul(across, b.index(j)))
+                                           : b.add(b.mul(group, b.index(kSide)), b.index(j)));
+      emitTile(start);
+      return Values();
+    });
+  }
+
+private:
+  /// A tile that reaches past the matrix repeats its last row or column.
+  Value within(Value position, Value size) { return b.min(position, b.sub(size, b.index(1))); }
+
+  void emitTile(Value start) {
+    Values totals;
+    for (Value row : rows)
+      for (Value column : columns)
+        totals.push_back(
+            start ? start : sums.load(b, within(row, sums.rows), column, 1, sums.columns).front());
+    Value depth = lhs.columns, side = b.index(kSide), even = b.mul(b.div(depth, side), side);
+    totals = b.loop(b.index(0), even, side, totals,
+                    [&](Value at, ValueRange old) { return addSteps(at, kSide, old); });
+    totals = b.loop(even, depth, b.index(1), totals,
+                    [&](Value at, ValueRange old) { return addSteps(at, 1, old); });
+    for (auto [i, total] : llvm::enumerate(totals)) {
+      Value row = rows[i / kSide], column = columns[i % kSide];
+      b.branch(
+          arith::AndIOp::create(b, b.isBelow(row, sums.rows), b.isBelow(column, sums.columns)),
+          [&] { memref::StoreOp::create(b, total, sums.memory, sums.address(b, row, column)); });
+    }
+  }
+
+  Values addSteps(Value at, int64_t steps, Values totals) {
+    Value depth = lhs.columns;
+    SmallVector<Values> right;
+    if (rhs.isTransposed)
+      for (Value column : columns)
+        right.push_back(rhs.load(b, within(column, sums.columns), at, steps, depth));
+    else
+      for (int64_t k = 0; k < steps; ++k)
+        right.push_back(rhs.load(b, b.add(at, b.index(k)), columns.front(), kSide, sums.columns));
+    for (auto [i, row] : llvm::enumerate(rows))
+      for (auto [k, left] : llvm::enumerate(lhs.load(b, within(row, sums.rows), at, steps, depth)))
+        for (int64_t j = 0; j < kSide; ++j) {
+          Value &total = totals[(i * kSide) + j];
+          total = LLVM::FMAOp::create(b, left, rhs.isTransposed ? right[j][k] : right[k][j], total);
+        }
+    return totals;
+  }
+
+  CodeBuilder &b;
+  Operand lhs, rhs, sums;
+  int64_t height = 1;
+  /// Those of a thread's tile.
+  Values rows, columns;
+};
+} // namespace
+
+bool isTiledProduct(Operation *op) {
+  auto matmul = dyn_cast_or_null<linalg::MatmulOp>(op);
+  if (!matmul || matmul.hasUserDefinedMaps())
+    return false;
+  Type element = getElementTypeOrSelf(matmul.getOutputs()[0]);
+  return llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
+    auto view = operand.get().getDefiningOp<memref::ReinterpretCastOp>();
+    auto flat = view ? dyn_cast<MemRefType>(view.getSource().getType()) : MemRefType();
+    return flat && flat.getRank() == 1 && flat.getLayout().isIdentity() &&
+           flat.getElementType() == element && (element.isF32() || element.isF64()) &&
+           (isOneInteger(view.getMixedStrides().back()) ||
+            (operand.getOperandNumber() == 1 && isOneInteger(view.getMixedStrides().front())));
+  });
+}
+
+void multiplyInTiles(CodeBuilder &b, linalg::MatmulOp op, Value start, Threads &threads,
+                     function_ref<bool(Value)> isInScratch) {
+  Multiplier(b, op, isInScratch).emit(threads, start);
+}
+
+} // namespace rf
