@@ -9,11 +9,10 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from batches import VARIANTS
 from engine import THREADS
 from gpu import CUDA, EMULATOR, ROOT, library_path
+from gpu.selection import WORKLOADS, add_selection, selected
 from ours import translate
-from workloads import WORKLOADS, add_selection, selected
 
 LIMIT_MIB = 50
 #: The modules of bench/ that `gpu` imports when it runs.
@@ -24,6 +23,7 @@ SHARED = (
     "definition",
     "engine",
     "formatting",
+    "models",
     "peer_cache",
     "peers",
     "worker",
@@ -66,6 +66,7 @@ def compile_libraries(bundle: Path, names: list[str], targets: list[str], arch: 
         for index, name in enumerate(names):
             program = Path(scratch) / f"{index}.mlir"
             WORKLOADS[name].export(program)
+            program.with_suffix(".safetensors").unlink(missing_ok=True)
             jobs += [pool.submit(compile_one, program, target, name) for target in targets]
         try:
             for job in jobs:
@@ -107,11 +108,11 @@ def main() -> None:
     parser.add_argument(
         "folder", nargs="?", type=Path, default=default, help="default: build/gpu-bundle"
     )
-    add_selection(parser, VARIANTS)
+    add_selection(parser)
     parser.add_argument("--targets", nargs="+", choices=(CUDA, EMULATOR), default=[CUDA, EMULATOR])
     parser.add_argument("--arch", default="sm_80", help="default: sm_80, which newer GPUs also run")
     args = parser.parse_args()
-    names = [name for group in selected(args).values() for name in group]
+    names = selected(parser, args)
     try:
         mib = write_bundle(args.folder.resolve(), names, args.targets, args.arch)
     except (OSError, RuntimeError) as error:

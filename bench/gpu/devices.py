@@ -81,6 +81,8 @@ class Gpu(Device):
     def __init__(self, peers_on_cpu: bool) -> None:
         self.name = torch.cuda.get_device_name(0)
         self.torch_device = "cpu" if peers_on_cpu else "cuda:0"
+        # The reference and the peers compute in f32, as our libraries do.
+        torch.backends.cudnn.allow_tf32 = False
         # The default stream would hide a launch that ignores rf_set_stream.
         self._stream = torch.cuda.Stream()
         torch.cuda.set_stream(self._stream)

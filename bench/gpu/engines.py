@@ -1,6 +1,7 @@
 """Our library and its peers, on batches that stay on the device."""
 
 import gzip
+import json
 import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -15,14 +16,36 @@ from gpu.devices import Call, Device, Tensors
 from peers import eager_step, inductor_step
 
 
+def write_weights(workload: Workload, folder: Path) -> Path | None:
+    """A bundle holds none: they follow from their names, as they do for the peers."""
+    if not workload.is_model:
+        return None
+    _, model, _ = workload.build()
+    arrays = {name: p.raw_tensor.detach().cpu().numpy() for name, p in model.named_parameters()}
+    # The machine need not have the safetensors package.
+    entries, end = {}, 0
+    for name, array in arrays.items():
+        offsets = [end, end := end + array.nbytes]
+        entries[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": offsets}
+    header = json.dumps(entries).encode()
+    header += b" " * (-len(header) % 8)
+    path = folder / "weights.safetensors"
+    with path.open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.writelines(array.tobytes() for array in arrays.values())
+    return path
+
+
 class Compiled:
     """A context of a workload's library, with its inputs on the device or on the host."""
 
-    def __init__(self, packed: Path, device: Device, *, on_host: bool = False) -> None:
+    def __init__(
+        self, workload: Workload, packed: Path, device: Device, *, on_host: bool = False
+    ) -> None:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / packed.stem
             path.write_bytes(gzip.decompress(packed.read_bytes()))
-            self.library = Library(path)
+            self.library = Library(path, weights=write_weights(workload, Path(folder)))
         self.device, self.on_host = device, on_host
         self.library.set_stream(device.stream)
         self._inputs: list[object] = []

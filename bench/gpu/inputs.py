@@ -37,8 +37,11 @@ def _scale_for(workload: Workload, profile: str, size: int) -> int:
 
 
 def draw(workload: Workload, profile: str, seed: int, size: int, device: str) -> Tensors:
-    """A batch of at least `size` bytes with its padding, unless the profile is `tiny`."""
-    scale = _scale_for(workload, profile, size)
+    """A batch of at least `size` bytes with its padding, unless the profile is `tiny`.
+
+    A model's activations are far larger than its inputs, so it keeps the benchmark's batch.
+    """
+    scale = 1 if workload.is_model else _scale_for(workload, profile, size)
     raw = workload.sample(_DeviceSampler(profile, workload.variant, seed, scale, device))
     return {
         key: torch.as_tensor(value, device="cpu" if is_size(key) else device)

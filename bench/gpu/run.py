@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from batches import PROFILES, VARIANTS
+from batches import PROFILES
 from engine import THREADS
 from formatting import number
 from gpu import CUDA, EMULATOR, ROOT, library_path, report
@@ -23,14 +23,14 @@ from gpu.processes import (
     check_sanitized,
     find_sanitizer,
 )
+from gpu.selection import add_selection, selected
 from peers import use_torch
 from worker import EngineError
-from workloads import add_selection, selected
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    add_selection(parser, VARIANTS)
+    add_selection(parser)
     add = parser.add_argument
     add("--check", nargs="*", choices=PROFILES, help="default: tiny single mixed")
     add("--time", nargs="*", choices=PROFILES, help="default: mixed")
@@ -42,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--timeout", type=float, default=180, help="seconds for one workload; default: 180")
     add("--json", type=Path, help="also write the results to this file, as they come")
     args = parser.parse_args()
+    args.names = selected(parser, args)
     if args.check is None:
         args.check = ["tiny"] if args.emulator else ["tiny", "single", "mixed"]
     if args.time is None:
@@ -59,8 +60,7 @@ class Run:
     """Prints each result as it comes, and goes on after a failure."""
 
     def __init__(self, args: argparse.Namespace) -> None:
-        self.args, self.groups = args, selected(args)
-        self.names = [name for group in self.groups.values() for name in group]
+        self.args, self.names = args, args.names
         self.target, self.size = EMULATOR if args.emulator else CUDA, args.mib * 2**20
         self.deadline = time.monotonic() + 60 * args.minutes
         self.client = Client(self.target, self.size, args.timeout)

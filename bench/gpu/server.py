@@ -19,9 +19,9 @@ from gpu.devices import Device, Emulator, Gpu, Tensors
 from gpu.engines import PEERS, Compiled, eager
 from gpu.inputs import draw, valid_bytes
 from gpu.report import OURS, Timing
+from gpu.selection import WORKLOADS
 from peers import use_torch
 from worker import report_error, serve
-from workloads import WORKLOADS
 
 ROUNDS = 3
 TURN_SECONDS = 0.05
@@ -104,7 +104,8 @@ class Server:
         # The library allocates past PyTorch, which holds on to the memory of earlier workloads.
         gc.collect()
         torch.cuda.empty_cache()
-        return Compiled(library_path(ROOT, self.target, name), self.device, on_host=on_host)
+        packed = library_path(ROOT, self.target, name)
+        return Compiled(WORKLOADS[name], packed, self.device, on_host=on_host)
 
     def _case(self, name: str, profile: str, seed: int) -> tuple[Tensors, Tensors]:
         """A batch and eager RETURNN's results."""

@@ -75,6 +75,13 @@ def test_a_bundle_checks_and_times_on_the_emulator(bundle, run, tmp_path):
     assert list(timing["ms"]) == ["rf_mlir", "eager", "torch_compile"]
 
 
+def test_a_bundle_draws_the_weights_of_a_model(run, tmp_path):
+    done = write_bundle(tmp_path, "gated_ffn", "--targets", EMULATOR)
+    assert done.returncode == 0, done.stderr
+    assert "check gated_ffn: ok" in run(tmp_path, "gated_ffn", "--emulator", "--time").stdout
+    assert "only the variant plain" in write_bundle("gated_ffn", "--variants", "odd").stderr
+
+
 @pytest.fixture(scope="module")
 def miscompiled(bundle, tmp_path_factory):
     """A bundle whose scatter_sum computes the maximum."""
