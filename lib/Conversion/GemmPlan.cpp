@@ -103,8 +103,10 @@ bool GemmPlan::absorb(Call &call, Operation *op) const {
 
 /// If a kernel has to run after the call anyway, it takes the whole epilogue at no cost.
 GemmPlan::Call GemmPlan::plan(MatmulOp op) const {
-  Call plain{op, find(op.getLhs(), rows, depth), find(op.getRhs(), depth, columns)};
-  plain.value = op;
+  Call plain;
+  plain.value = plain.op = op;
+  plain.lhs = find(op.getLhs(), rows, depth);
+  plain.rhs = find(op.getRhs(), depth, columns);
   for (Call call = plain;;) {
     for (Operation *user : call.value.getUsers())
       if (auto keep = dyn_cast<KeepOp>(user); keep && (call.result = findRows(keep))) {

@@ -29,11 +29,11 @@ struct GemmPlan : GemmShape {
 
   struct Call {
     MatmulOp op;
-    std::optional<StoredMatrices> lhs{}, rhs{}, residual{}, bias{}, result{};
+    std::optional<StoredMatrices> lhs, rhs, residual, bias, result;
     bool appliesRelu = false;
     /// The tensor that the call computes, and the op that stores it if `result` is set.
-    Value value{};
-    KeepOp keep{};
+    Value value;
+    KeepOp keep;
   };
 
   SmallVector<Call, 1> calls;

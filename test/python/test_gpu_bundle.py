@@ -79,7 +79,8 @@ def test_a_bundle_draws_the_weights_of_a_model(run, tmp_path):
     done = write_bundle(tmp_path, "gated_ffn", "--targets", EMULATOR)
     assert done.returncode == 0, done.stderr
     assert "check gated_ffn: ok" in run(tmp_path, "gated_ffn", "--emulator", "--time").stdout
-    assert "only the variant plain" in write_bundle("gated_ffn", "--variants", "odd").stderr
+    refused = write_bundle(tmp_path, "gated_ffn", "--variants", "odd")
+    assert "only the variant plain" in refused.stderr
 
 
 @pytest.fixture(scope="module")

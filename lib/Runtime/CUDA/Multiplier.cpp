@@ -44,7 +44,7 @@ constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
 constexpr std::array<int64_t, Gemm::kAxes> kMostPerCall{65535, 1 << 20, 1 << 20, 1 << 30};
 
 #define RF_SET(function, object, attribute, value)                                                 \
-  RF_CUDA(blas, function, object, attribute, &(value), sizeof(value))
+  RF_CUDA(blas, function, object, attribute, static_cast<const void *>(&(value)), sizeof(value))
 
 void Multiplier::multiply(const Gemm &gemm, Handle stream) {
   for (size_t axis = 0; axis < Gemm::kAxes; ++axis) {
@@ -131,7 +131,7 @@ Multiplier::Plan Multiplier::makePlan(const Problem &problem, const void *bias) 
   int inF32 = precision == Precision::TF32 ? kComputeTF32 : kComputeF32;
   Handle operation = nullptr, preference = nullptr;
   RF_CUDA(blas, cublasLtMatmulDescCreate, &operation, isF32 ? inF32 : kComputeF64, type);
-  Plan plan{{operation, blas.cublasLtMatmulDescDestroy}};
+  Plan plan{{operation, blas.cublasLtMatmulDescDestroy}, {}, {}};
   for (auto [side, attribute] : {std::pair(0, kTransposeA), {1, kTransposeB}}) {
     int32_t form = problem.layouts[side].isTransposed ? kTransposed : kAsStored;
     RF_SET(cublasLtMatmulDescSetAttribute, operation, attribute, form);

@@ -42,8 +42,8 @@ private:
   using Descriptor = std::unique_ptr<void, int (*)(Handle)>;
   struct Plan {
     Descriptor operation;
-    std::vector<Descriptor> layouts{};
-    Heuristic choice{};
+    std::vector<Descriptor> layouts;
+    Heuristic choice;
   };
 
   void call(const Gemm &gemm, Handle stream);

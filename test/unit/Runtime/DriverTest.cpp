@@ -4,8 +4,9 @@
 
 #if __has_include(<cuda.h>)
 #include <cuda.h>
-#if __has_include(<cublasLt.h>)
+#if __has_include(<cublasLt.h>) // NOLINT(readability-redundant-preprocessor): another file
 #include <cublasLt.h>
+#define RF_HAS_BLAS
 #endif
 
 namespace {
@@ -52,7 +53,7 @@ TEST(Driver, HasTheConstantsOfTheToolkit) {
   EXPECT_EQ(kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 }
 
-#if __has_include(<cublasLt.h>)
+#ifdef RF_HAS_BLAS
 #define RF_COMPARE_BLAS(name, ...) RF_COMPARE(name, "", __VA_ARGS__)
 
 TEST(Blas, HasTheFunctionsOfTheToolkit) {
