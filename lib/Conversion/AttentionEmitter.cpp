@@ -44,9 +44,9 @@ public:
         sizes(isCausal ? kCausalOnCPU : kOnCPU) {
     for (const ScoreProduct &product : layout.findProducts(op))
       products.emplace_back(product);
-    for (auto [candidate, kib] : kOnGPU)
-      if (storage.isOnGPU && countBytes(sizes = candidate) <= kib * 1024)
-        break;
+    auto fits = [&](auto choice) { return countBytes(choice.first) <= choice.second * 1024; };
+    if (storage.isOnGPU)
+      sizes = std::find_if(kOnGPU.begin(), kOnGPU.end() - 1, fits)->first;
   }
 
   void emit() {

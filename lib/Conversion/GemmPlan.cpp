@@ -109,7 +109,8 @@ GemmPlan::Call GemmPlan::plan(MatmulOp op) const {
   plain.rhs = find(op.getRhs(), depth, columns);
   for (Call call = plain;;) {
     for (Operation *user : call.value.getUsers())
-      if (auto keep = dyn_cast<KeepOp>(user); keep && (call.result = findRows(keep))) {
+      if (auto keep = dyn_cast<KeepOp>(user); keep && findRows(keep)) {
+        call.result = findRows(keep);
         call.keep = keep;
         return call;
       }
