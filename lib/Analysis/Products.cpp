@@ -10,6 +10,9 @@ constexpr int64_t kFewestColumns = 5;
 /// The most rows or columns per position along a major dim, and the most features of an attention.
 constexpr int64_t kMostMinors = 256, kMostFeatures = 4096;
 
+/// The same for the depth, which bounds the memory of a task.
+constexpr int64_t kMostDepth = 1 << 14;
+
 Dims MatrixAxis::dims() const { return unite(major, minors); }
 int64_t MatrixAxis::inner() const { return staticVolume(minors); }
 
@@ -59,7 +62,7 @@ std::optional<MatmulLayout> MatmulLayout::of(Value lhs, Value rhs, DimsRef over)
   MatmulLayout layout;
   layout.rows = takeAxis(rows, kMostMinors);
   layout.columns = takeAxis(columns, kMostMinors);
-  layout.depth = takeAxis(depth, kMaxLength);
+  layout.depth = takeAxis(depth, kMostDepth);
   layout.outerDepth = parentsFirst(subtract(over, layout.depth.dims()));
   DimAttr time = layout.rows.major;
   if (DimsRef per = time.getPer(); per.size() == 1 && !per[0].isRagged() &&

@@ -157,7 +157,10 @@ private:
     fetchStarts(dims[1]);
     const Storage::DynamicDim &time = storage.dims.at(dims[1]);
     widths[1] = time.total;
-    if (dims.size() == 3 && dims[2].isStatic() && !storage.isOnGPU)
+    bool isMerged = llvm::any_of(tensor.getUsers(), [](Operation *user) {
+      return isa<GatherOp>(user) && matchFlatMerge(cast<GatherOp>(user));
+    });
+    if (dims.size() == 3 && dims[2].isStatic() && !storage.isOnGPU && !isMerged)
       widths[2] = b.index(spreadRows(staticVolume(dims[2])));
     Buffer buffer =
         workspace(slot, elementTypeOf(tensor), dims.drop_front(), ArrayRef(widths).drop_front());

@@ -114,7 +114,8 @@ private:
     Dims dims = withoutUnitDims(source.dims), run = withoutUnitDims(inner);
     if (storage.isOnGPU || stored == storage.tensors.end() ||
         DimsRef(dims).take_back(run.size()) != DimsRef(run) || !isRunIn(layout.allRows(), dims) ||
-        (isRagged ? !stored->second.rowStarts : layout.sequences && layout.rows.major.isRagged()))
+        (isRagged ? !stored->second.rowStarts || source.dims[1] != layout.rows.major
+                  : layout.sequences && layout.rows.major.isRagged()))
       return std::nullopt;
     Buffer buffer = stored->second;
     buffer.dims.assign(source.dims.end() - buffer.dims.size(), source.dims.end());

@@ -44,6 +44,13 @@ void expandToSum(MatmulOp op) {
   op.erase();
 }
 
+void expandUntiled(Block &block) {
+  DenseMap<Operation *, AttentionOp> scoreProducts = findScoreProducts(block);
+  for (auto matmul : llvm::make_early_inc_range(block.getOps<MatmulOp>()))
+    if (!scoreProducts.contains(matmul) && !MatmulLayout::of(matmul))
+      expandToSum(matmul);
+}
+
 /// Moves the stored ops of `unit` into `body`, each after copies of the inlined ops that it needs.
 void fillBody(const Unit &unit, Block &body) {
   OpBuilder b(unit.ops.front()->getContext());
@@ -101,13 +108,11 @@ struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
       }
     IRRewriter rewriter(function);
     (void)runRegionDCE(rewriter, function.getBody());
-    DenseMap<Operation *, AttentionOp> scoreProducts = findScoreProducts(block);
-    for (auto matmul : llvm::make_early_inc_range(block.getOps<MatmulOp>()))
-      if (!scoreProducts.contains(matmul) && !MatmulLayout::of(matmul))
-        expandToSum(matmul);
+    expandUntiled(block);
     for (auto reduce : block.getOps<ReduceOp>())
       splitAtParents(reduce);
     insertKeeps(function, costToShare, atLoad);
+    expandUntiled(block); // A stored value may have parted a matmul from its attention.
 
     // Only when all kernels have their copies do the uses tell which values leave a kernel.
     std::vector<Unit> units = groupIntoUnits(block, atLoad);

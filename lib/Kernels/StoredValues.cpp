@@ -218,6 +218,21 @@ DenseSet<Operation *> findAddressOps(Block &block) {
   return ops;
 }
 
+/// The parts of scores that would take memory for each pair of a query and a key.
+DenseSet<Operation *> findPairwiseOps(Block &block) {
+  DenseSet<Operation *> ops;
+  for (auto attention : block.getOps<AttentionOp>()) {
+    std::optional<AttentionLayout> layout = AttentionLayout::of(attention);
+    SmallVector<Value> pending{attention.getScores()};
+    while (layout && !pending.empty())
+      if (Value value = pending.pop_back_val();
+          isTensor(value) && isSubset({layout->query, layout->key}, dimsOf(value)) &&
+          isInlined(value.getDefiningOp()) && ops.insert(value.getDefiningOp()).second)
+        llvm::append_range(pending, value.getDefiningOp()->getOperands());
+  }
+  return ops;
+}
+
 void keepCostlyValues(Block &block, unsigned costToShare) {
   // Padded to the largest bucket, a tensor over members could be far larger than its source.
   Dims members;
@@ -227,7 +242,8 @@ void keepCostlyValues(Block &block, unsigned costToShare) {
   // Going backward stores the last value that readers share, which frees those before it.
   DenseMap<Value, unsigned> costs = accumulateCosts(block, std::max(costToShare, kCostToBroadcast));
   DenseMap<Operation *, Demand> demands;
-  DenseSet<Operation *> addressOps = findAddressOps(block);
+  DenseSet<Operation *> neverKept = findAddressOps(block);
+  neverKept.insert_range(findPairwiseOps(block));
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block)))) {
     if (!isInlined(op))
       continue;
@@ -236,7 +252,7 @@ void keepCostlyValues(Block &block, unsigned costToShare) {
     bool isCostly =
         (!demand.reader && costs[value] >= costToShare) ||
         (llvm::any_of(value.getUses(), isBroadcast) && costs[value] >= kCostToBroadcast);
-    isCostly = isCostly && intersect(dimsOf(value), members).empty() && !addressOps.contains(op);
+    isCostly = isCostly && intersect(dimsOf(value), members).empty() && !neverKept.contains(op);
     demands[op] = isCostly || demand.depth > kMaxDepth ? Demand{keep(value)} : demand;
   }
 }

@@ -1,4 +1,4 @@
-#include "Views.h"
+#include "ViewBuilder.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"

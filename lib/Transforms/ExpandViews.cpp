@@ -1,4 +1,4 @@
-#include "Views.h"
+#include "ViewBuilder.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
 
@@ -9,13 +9,13 @@ namespace rf {
 using Kind = ElementwiseKind;
 
 void expand(ViewBuilder &b, ReshapeOp op) {
-  b.replace(op, b.reshape(op.getSource(), toDims(op.getAlong()), toDims(op.getInto()),
-                          op.getUnmasked()));
+  b.replace(
+      op, b.reshape(op.getSource(), toDims(op.getAlong()), toDims(op.getInto()), op.getUnmasked()));
 }
 
 void expand(ViewBuilder &b, SliceOp op) {
-  Value index = b.times(b.positions(toDims(op.getInto())[0]),
-                        b.index(static_cast<int64_t>(op.getStep())));
+  Value index =
+      b.times(b.positions(toDims(op.getInto())[0]), b.index(static_cast<int64_t>(op.getStep())));
   if (Value start = op.getStart())
     index = b.plus(index, b.index(start));
   b.replace(op, b.read(op.getSource(), index, toDims(op.getAlong()), op.getUnmasked()));
@@ -40,8 +40,8 @@ void expand(ViewBuilder &b, PadOp op) {
   for (auto [dim, into, left] : llvm::zip_equal(along, toDims(op.getInto()), op.getLeft())) {
     Value index = b.minus(b.positions(into), b.index(left));
     if (op.getMode() != PadMode::Constant)
-      index = moveInside(b, op.getMode(), index,
-                         b.end(dim, dimsOf(op.getSource()), op.getUnmasked()));
+      index =
+          moveInside(b, op.getMode(), index, b.end(dim, dimsOf(op.getSource()), op.getUnmasked()));
     indices.push_back(index);
   }
   b.replace(op, b.read(op.getSource(), indices, along, op.getUnmasked(), op.getFill()));

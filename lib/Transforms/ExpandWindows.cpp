@@ -1,5 +1,5 @@
 //===- ExpandWindows.cpp - The window ops' part of --rf-expand-views ------===//
-#include "Views.h"
+#include "ViewBuilder.h"
 
 #include <numbers>
 

@@ -21,7 +21,7 @@ namespace {
 /// How many ops may lie between a merge and its matmul, and how many views may follow each other.
 constexpr unsigned kMostSteps = 8, kMostRounds = 8;
 /// A narrower part of a matmul would leave lanes idle.
-constexpr int64_t kFewestColumns = 16;
+constexpr int64_t kNarrowestPart = 16;
 constexpr int64_t kLargestPool = 4;
 
 /// The dims that a merge has made the dim `merged` of, if a view could move up to it.
@@ -188,7 +188,7 @@ private:
     Value taker = findTaker(op, view.along());
     Dims others = subtract(dimsOf(op->getResult(0)), taker ? dimsOf(taker) : DimsRef());
     return taker && (!constants.contains(taker) ||
-                     staticVolume(subtract(dimsOf(gather), others)) >= kFewestColumns);
+                     staticVolume(subtract(dimsOf(gather), others)) >= kNarrowestPart);
   }
 
   /// Whether views along `dims` are of any use above `tensor`.

@@ -1,7 +1,7 @@
 #include "BoundsProver.h"
 #include "Densifier.h"
 #include "Masks.h"
-#include "Views.h"
+#include "ViewBuilder.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
 
@@ -56,17 +56,20 @@ bool choosesLengths(GatherOp op) {
 
 /// Whether `tensor` is only used by ops that run over all of `dims`, which it lacks in part.
 bool isOnlyUsedOver(Value tensor, DimsRef dims, DimAttr axis, unsigned depth = 0) {
-  return depth < 8 && llvm::all_of(tensor.getUsers(), [&](Operation *user) {
-    auto gather = dyn_cast<GatherOp>(user);
-    bool isPointwise = isa<ElementwiseOp, TransposeOp, ExpandDimsOp, MatmulOp>(user) ||
-                       (gather && intersect(toDims(gather.getAlong()), dims).empty());
-    if (!isPointwise && !isa<AttentionOp>(user))
-      return false;
-    Value result = user->getResult(0);
-    return isSubset(dims, unite(uniteDims(user->getOperands()), dimsOf(result))) ||
-           (isPointwise && llvm::is_contained(dimsOf(result), axis) &&
-            isOnlyUsedOver(result, dims, axis, depth + 1));
-  });
+  return depth < 8 &&
+         llvm::all_of(
+             tensor.getUsers(),
+             [&](Operation *user) {
+               auto gather = dyn_cast<GatherOp>(user);
+               bool isPointwise = isa<ElementwiseOp, TransposeOp, ExpandDimsOp, MatmulOp>(user) ||
+                                  (gather && intersect(toDims(gather.getAlong()), dims).empty());
+               if (!isPointwise && !isa<AttentionOp>(user))
+                 return false;
+               Value result = user->getResult(0);
+               return isSubset(dims, unite(uniteDims(user->getOperands()), dimsOf(result))) ||
+                      (isPointwise && llvm::is_contained(dimsOf(result), axis) &&
+                       isOnlyUsedOver(result, dims, axis, depth + 1));
+             });
 }
 
 /// Whether no position of a gather that counts lies in the padding of its source.
@@ -113,8 +116,9 @@ bool alwaysHolds(CompareOp op, const TensorBuilder &b) {
     return false;
   if (!isInt(elementTypeOf(op.getLhs())) || !isInt(elementTypeOf(op.getRhs())))
     return false;
-  return matchMask(op) || BoundsProver(b, dimsOf(op), dimsOf(op))
-                              .isLess(op.getLhs(), op.getRhs(), getElementwiseTypes(op).operands, orEqual);
+  return matchMask(op) ||
+         BoundsProver(b, dimsOf(op), dimsOf(op))
+             .isLess(op.getLhs(), op.getRhs(), getElementwiseTypes(op).operands, orEqual);
 }
 
 bool isTrue(Value tensor) {

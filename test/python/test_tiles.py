@@ -101,6 +101,37 @@ def test_rows_whose_lengths_vary_over_an_absent_dim_end_at_their_extent():
     batch.check(lambda lengths, x: model(x), "cpu", model=model)
 
 
+def test_a_merge_of_time_and_features_reads_a_stored_product():
+    batch = Batch(2)
+    time, features = batch.dynamic("time", [3, 2]), Dim(20, name="features")
+    batch.add("x", [batch.batch, time, features])
+    model = batch.randomize(rf.Linear(features, Dim(256, name="out")))
+    batch.check(
+        lambda x: rf.merge_dims(model(x), dims=[time, model.out_dim])[0], "cpu", model=model
+    )
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda-emulator"])
+def test_rows_that_are_padded_within_a_packed_tensor(target):
+    batch = Batch(2)
+    time, others = batch.dynamic("time", [3, 2]), batch.dynamic("others", 3, over=[])
+    words, features = batch.dynamic("words", [4, 1, 2], over=[others]), Dim(8, name="features")
+    batch.add("x", [batch.batch, time, others, words, features])
+    model = batch.randomize(rf.Sequential(*(rf.Linear(features, features) for _ in range(2))))
+    batch.check(lambda x: model[1](rf.tanh(model[0](x * 2))), target, model=model)
+
+
+def test_a_depth_whose_inner_dim_is_very_long():
+    batch = Batch(7)
+    depth = [Dim(2, name="outer"), Dim(20_000, name="inner")]
+    x = batch.add("x", [batch.batch, *depth])
+    model = rf.Module()
+    model.weight = rf.Parameter([*depth, Dim(9, name="out")])
+    weight = batch.randomize(model).weight.raw_tensor.detach().double().numpy()
+    actual = on_any_threads(batch, lambda x: rf.matmul(x, model.weight, reduce=depth), model)
+    assert_near(actual, np.tensordot(x, weight))
+
+
 def attend(scores, values, is_seen):
     """Over [batch, queries, keys] and [batch, keys, features]. No keys give 0."""
     scores = np.where(is_seen, scores, -np.inf)
@@ -175,3 +206,35 @@ def test_the_workspace_holds_neither_padding_nor_all_scores():
     alone = workspace([3000])
     assert alone < 3000 * 3000
     assert workspace([3000, *[1] * 30]) < 1.1 * alone
+
+
+def test_a_costly_bias_and_a_local_window_are_not_stored():
+    batch, time, source, depth = attention_inputs([1500], [1500])
+
+    def function(q, k, v):
+        distance = rf.abs(rf.combine_bc(rf.range_over_dim(time), "-", rf.range_over_dim(source)))
+        scores = rf.matmul(q, k, reduce=depth) - rf.log1p(rf.cast(distance, "float32"))
+        weights = rf.softmax(rf.where(distance < 30, scores, -np.inf), axis=source)
+        return rf.matmul(weights, v, reduce=source).copy_transpose([*q.dims[:2], v.dims[2]])
+
+    run = batch.compile(function, "cpu", threads=1)
+    q, k, v = (zero_padded(batch, key) for key in "qkv")
+    distance = np.abs(np.arange(1500)[:, None] - np.arange(1500))
+    expected = attend(q @ k.swapaxes(1, 2) - np.log1p(distance), v, distance < 30)
+    np.testing.assert_allclose(run(batch.raw())["output"], expected, atol=2e-4, rtol=0)
+    assert run.workspace_bytes < 1500 * 1500 / 4
+
+
+def test_scores_too_small_for_tiles_beside_a_stored_product():
+    batch = Batch(2)
+    queries, keys, depth = Dim(4, name="queries"), Dim(4, name="keys"), Dim(16, name="depth")
+    inner = batch.dynamic("inner", 3, over=[])
+    for key, axis in [("q", queries), ("k", keys)]:
+        batch.add(key, [batch.batch, axis, depth])
+        batch.add(key * 2, [batch.batch, axis, inner])
+
+    def function(q, k, qq, kk):
+        scores = rf.matmul(q, k, reduce=depth) + rf.matmul(qq, kk, reduce=inner, use_mask=False)
+        return rf.matmul(rf.softmax(rf.tanh(scores), axis=keys), k, reduce=keys)
+
+    batch.check(function, "cpu")

@@ -1,4 +1,4 @@
-#include "Views.h"
+#include "ViewBuilder.h"
 
 #include "Masks.h"
 

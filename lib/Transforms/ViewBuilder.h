@@ -1,4 +1,4 @@
-//===- Views.h - The shape and window ops as gathers ----------------------===//
+//===- ViewBuilder.h - The shape and window ops as gathers ----------------===//
 #pragma once
 
 #include "TensorBuilder.h"
