@@ -43,11 +43,12 @@ LogicalResult ReshapeOp::verify() {
 }
 
 LogicalResult SliceOp::verify() {
-  return success(succeeded(verifyCount(*this, "along", getAlong().size(), 1)) &&
-                 succeeded(verifyCount(*this, "into", getInto().size(), 1)) &&
-                 succeeded(verifyAlongInto(*this, "slice")) &&
-                 succeeded(verifyOffset(*this, "start", getStart())) &&
-                 succeeded(verifyRange(*this, "step", static_cast<int64_t>(getStep()), -kMaxLength)));
+  return success(
+      succeeded(verifyCount(*this, "along", getAlong().size(), 1)) &&
+      succeeded(verifyCount(*this, "into", getInto().size(), 1)) &&
+      succeeded(verifyAlongInto(*this, "slice")) &&
+      succeeded(verifyOffset(*this, "start", getStart())) &&
+      succeeded(verifyRange(*this, "step", static_cast<int64_t>(getStep()), -kMaxLength)));
 }
 
 LogicalResult PadOp::verify() {

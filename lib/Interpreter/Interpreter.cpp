@@ -272,7 +272,7 @@ private:
         from[dim] = index;
       }
       bool isRead = op.getBounds() == GatherBounds::InBounds ||
- op.getBounds() == GatherBounds::Unmasked ||
+                    op.getBounds() == GatherBounds::Unmasked ||
                     state.isValid(maskedDims(space, along), space, from);
       return isRead ? state[op.getSource()].at(from) : 0;
     });

@@ -58,7 +58,8 @@ static Dims findRespectedDims(Operation *op) {
   Dims space = uniteDims(op->getOperands());
   auto along = [&](ArrayAttr axes) { return unite(toDims(axes), maskedDims(space, toDims(axes))); };
   return TypeSwitch<Operation *, Dims>(op)
-      .Case<ReduceOp, MomentsOp, SoftmaxOp, MatmulOp, AttentionOp>([&](auto op) { return along(op.getOver()); })
+      .Case<ReduceOp, MomentsOp, SoftmaxOp, MatmulOp, AttentionOp>(
+          [&](auto op) { return along(op.getOver()); })
       .Case([&](CumsumOp op) { return subtract(along(op.getOver()), toDims(op.getOver())); })
       .Case([](ScatterOp op) { return respectedDims(op); })
       .Case([&](GatherOp op) {
@@ -119,7 +120,8 @@ Value Densifier::densify(Value tensor, DimsRef dense) {
   bool hasPadding = llvm::any_of(intersect(dims, dense),
                                  [&](DimAttr dim) { return isBoundedByLengths(dim, dims); });
   // Causal keys have no padding, but those of a padded query are padding of their source.
-  bool hasMorePositions = !isSubset(relevant, dims) &&
+  bool hasMorePositions =
+      !isSubset(relevant, dims) &&
       isa_and_nonnull<GatherOp, ElementwiseOp, TransposeOp>(tensor.getDefiningOp());
   auto result = dyn_cast<OpResult>(tensor);
   Value value = result && (hasPadding || hasMorePositions || isa<IotaOp>(result.getOwner()))

@@ -42,7 +42,9 @@ static Dims findMasks(Value condition, unsigned depth = 0) {
 
 /// Whether `given` is sure to become `wanted` when it is cast to that type.
 static bool castsTo(TypedAttr given, TypedAttr wanted) {
-  auto isZero = [](TypedAttr number) { return number == Builder(number.getContext()).getZeroAttr(number.getType()); };
+  auto isZero = [](TypedAttr number) {
+    return number == Builder(number.getContext()).getZeroAttr(number.getType());
+  };
   auto lhs = dyn_cast<FloatAttr>(given), rhs = dyn_cast<FloatAttr>(wanted);
   return given == wanted || (isZero(given) && isZero(wanted)) ||
          (lhs && rhs && lhs.getValueAsDouble() == rhs.getValueAsDouble());
