@@ -10,6 +10,7 @@ def RF_ElementwiseKind : RF_Enum<"ElementwiseKind", "elementwise function", [
   RF_Case<"Pow", "pow">, RF_Case<"Maximum", "maximum">, RF_Case<"Minimum", "minimum">,
   RF_Case<"LogicalAnd", "logical_and">, RF_Case<"LogicalOr", "logical_or">,
   RF_Case<"SquaredDifference", "squared_difference">, RF_Case<"LogAddExp", "logaddexp">,
+  RF_Case<"Hash", "hash">,
 
   RF_Case<"Equal", "equal">, RF_Case<"NotEqual", "not_equal">, RF_Case<"Less", "less">,
   RF_Case<"LessEqual", "less_equal">, RF_Case<"Greater", "greater">,
@@ -80,11 +81,13 @@ def RF_CombineOp : RF_ElementwiseOp<"combine"> {
   let summary = "Arithmetic on two tensors";
   let description = [{
     Kinds: `add`, `sub`, `mul`, `truediv`, `floordiv`, `mod`, `pow`, `maximum`,
-    `minimum`, `logical_and`, `logical_or`, `squared_difference`, `logaddexp`.
+    `minimum`, `logical_and`, `logical_or`, `squared_difference`, `logaddexp`,
+    `hash`.
 
     Element types are promoted as in PyTorch. `floordiv` and `mod` round toward
     -inf. An integer zero divisor in a valid position is a run-time error; with
-    `unchecked` it gives 0.
+    `unchecked` it gives 0. `hash` takes `i64`, and is output number `rhs` (from
+    0) of the generator SplitMix64 with the seed `lhs`.
 
     ```mlir
     %y = rf.combine logaddexp %x, %x : !rf.tensor<[#B, #T, #F], f32>, !rf.tensor<[#B, #T, #F], f32> -> !rf.tensor<[#B, #T, #F], f32>

@@ -44,7 +44,8 @@ def ExpandViews : RF_FunctionPass<"rf-expand-views"> {
     Each op becomes a view: a gather at indices that are arithmetic on iotas and
     sizes. Pooling reduces a view of windows, and a convolution or an STFT
     multiplies one with a matrix. A transposed convolution multiplies first and
-    then adds up the products that overlap.
+    then adds up the products that overlap. A masked select gathers at the
+    positions of its sorted mask, and a masked scatter at the mask's running sum.
 
     The gather of an `unmasked` op is `unmasked` too, unless the source was
     masked with what the op puts past the end anyway.
@@ -77,11 +78,12 @@ def ResolvePadding : RF_FunctionPass<"rf-resolve-padding"> {
 def Decompose : RF_FunctionPass<"rf-decompose"> {
   let summary = "Express surface ops by core ops";
   let description = [{
-    What remains are elementwise ops, `rf.gather`, `rf.bucketize`, `rf.cumsum`, and
-    `rf.reduce` in the modes `sum`, `max`, `maxnum` and `min` on types that need
-    no wider accumulator. A scatter becomes a reduction over the members of each
-    bucket, so it needs no atomics and its order is fixed. Padding must be
-    resolved first.
+    What remains are elementwise ops, `rf.gather`, `rf.bucketize`, `rf.cumsum`,
+    `rf.sort`, `rf.search_sorted`, and `rf.reduce` in the modes `sum`, `max`,
+    `maxnum` and `min` on types that need no wider accumulator. A scatter becomes
+    a reduction over the members of each bucket, so it needs no atomics and its
+    order is fixed. Random numbers become elementwise ops on hashes of positions.
+    Padding must be resolved first.
   }];
 }
 
@@ -154,7 +156,7 @@ def ConvertRFToLinalg : Pass<"convert-rf-to-linalg", "::mlir::ModuleOp"> {
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
   ];
 }
 #endif

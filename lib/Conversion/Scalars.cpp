@@ -287,6 +287,8 @@ public:
       return floorDivide(x, y, kind == Mod);
     case Pow:
       return power(x, y);
+    case Hash:
+      return hash(x, y);
     case Relu:
       y = number(0);
       [[fallthrough]];
@@ -340,8 +342,22 @@ private:
   Value less(Value x, Value y) { return op<CmpIOp>(isSigned ? IntTest::slt : IntTest::ult, x, y); }
   Value equals(Value x, int64_t value) { return op<CmpIOp>(IntTest::eq, x, number(value)); }
 
+  Value hash(Value seed, Value count) {
+    auto times = [&](Value x, uint64_t factor) {
+      return b.mul(x, number(static_cast<int64_t>(factor)));
+    };
+    auto fold = [&](Value x, int64_t bits) { return op<XOrIOp>(x, b.shiftDown(x, number(bits))); };
+    Value state = b.add(seed, times(b.add(count, number(1)), 0x9e3779b97f4a7c15));
+    return fold(times(fold(times(fold(state, 30), 0xbf58476d1ce4e5b9), 27), 0x94d049bb133111eb),
+                31);
+  }
+
   /// The divisors 0 and -1 can trap. For both, the quotient is the product and the rest is 0.
   Value floorDivide(Value x, Value y, bool wantsRest) {
+    if (APInt known; isSigned && matchPattern(y, m_ConstantInt(&known)) &&
+                     known.isStrictlyPositive() && known.isPowerOf2())
+      return wantsRest ? op<AndIOp>(x, b.sub(y, number(1)))
+                       : op<ShRSIOp>(x, number(known.logBase2()));
     Value isSpecial = isSigned ? op<OrIOp>(equals(y, 0), equals(y, -1)) : equals(y, 0);
     Value divisor = op<SelectOp>(isSpecial, number(1), y), zero = number(0);
     Value quotient = isSigned ? op<DivSIOp>(x, divisor) : op<DivUIOp>(x, divisor);

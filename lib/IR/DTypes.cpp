@@ -53,6 +53,8 @@ KindInfo getKindInfo(ElementwiseKind kind) {
     return {Combine, Logical, 1};
   case LogAddExp:
     return {Combine, FloatOnly, 25};
+  case Hash:
+    return {Combine, WordOnly, 25};
   case Equal:
   case NotEqual:
   case Less:
@@ -167,6 +169,10 @@ llvm::Expected<ElementwiseTypes> inferElementwiseTypes(ElementwiseKind kind,
   case TypeRule::FloatOnly:
     if (!isFloat(type))
       return refuse(stringifyEnum(kind), "floats", type);
+    break;
+  case TypeRule::WordOnly:
+    if (!type.isInteger(64))
+      return refuse(stringifyEnum(kind), "int64", type);
     break;
   case TypeRule::Predicate:
     return ElementwiseTypes{type, b.getI1Type()};

@@ -69,6 +69,14 @@ static uint64_t integerPower(uint64_t base, int64_t exponent) {
   return result;
 }
 
+/// A draw of SplitMix64 after `skipped` others.
+static uint64_t splitMix(uint64_t seed, uint64_t skipped) {
+  uint64_t bits = seed + ((skipped + 1) * 0x9e3779b97f4a7c15);
+  bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31U);
+}
+
 /// The functions in which integers differ from exact numbers.
 static std::optional<Scalar> evaluateInteger(ElementwiseKind kind, Type type, Scalar x, Scalar y) {
   using enum ElementwiseKind;
@@ -96,6 +104,8 @@ static std::optional<Scalar> evaluateInteger(ElementwiseKind kind, Type type, Sc
     return llvm::divideFloorSigned(static_cast<int64_t>(x), static_cast<int64_t>(y));
   case Mod:
     return y == 0 ? 0 : floorMod(x, y);
+  case Hash:
+    return wrap(splitMix(a, b), type);
   default:
     return std::nullopt;
   }
@@ -217,8 +227,10 @@ Scalar evaluate(ElementwiseKind kind, Type type, ArrayRef<Scalar> arguments) {
     return minimum(maximum(x, arguments[1]), y);
   case Cast:
     return x;
+  case Hash:
+    break;
   }
-  llvm_unreachable("unknown elementwise kind");
+  llvm_unreachable("not a function of this type");
 }
 
 static Scalar fold(ArrayRef<Scalar> values, Scalar start, function_ref<Scalar(Scalar, Scalar)> f) {

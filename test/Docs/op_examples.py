@@ -27,6 +27,7 @@ ARGUMENTS = {
     "%t: !rf.dim<#T>": "[2,1]",
     "%counts: !rf.tensor<[#B], i32>": "[1,3]",
     "%labels: !rf.tensor<[#B, #T], i32, sparse #V>": "[[2,0],[1,-1]]",
+    "%mask: !rf.tensor<[#B, #T], i1>": "[[false,true],[true,true]]",
     "%ok: !rf.tensor<[], i1>": "true",
     "%filter: !rf.tensor<[#V, #F, #K], f32>": str(
         [[[1, v, f] for f in range(4)] for v in range(3)]

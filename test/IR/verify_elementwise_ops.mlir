@@ -75,7 +75,7 @@ func.func @iota_takes_the_value_of_its_own_dim(%b: !rf.dim<#B>) {
 
 #F = #rf.dim<"feature", 4>
 func.func @combine_has_a_known_kind(%x: !rf.tensor<[#F], f32>) {
-  // expected-error @below {{unknown kind 'plus'; the known ones are add, sub, mul, truediv, floordiv, mod, pow, maximum, minimum, logical_and, logical_or, squared_difference, logaddexp}}
+  // expected-error @below {{unknown kind 'plus'; the known ones are add, sub, mul, truediv, floordiv, mod, pow, maximum, minimum, logical_and, logical_or, squared_difference, logaddexp, hash}}
   %0 = rf.combine plus %x, %x : !rf.tensor<[#F], f32>, !rf.tensor<[#F], f32> -> !rf.tensor<[#F], f32>
   return
 }

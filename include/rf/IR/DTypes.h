@@ -29,6 +29,7 @@ enum class TypeRule : uint8_t {
   Number,     ///< keeps it, but refuses bool
   Fractional, ///< computes integers in f32
   FloatOnly,  ///< refuses all but floats
+  WordOnly,   ///< refuses all but i64
   Predicate,  ///< computes in it and gives bool
   Logical,    ///< computes in bool
 };
