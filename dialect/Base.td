@@ -24,6 +24,8 @@ def RF_Dialect : Dialect {
     4. A dim is bounded by its lengths in a tensor that has all its `per` dims,
        and by its extent (its largest length) in any other.
 
+    Loops and branches may be nested 32 deep.
+
     Arguments and results take the attribute `rf.name`, their key in files and
     dicts. An argument with the unit attribute `rf.weight` is read from the
     weight file. A result with that attribute, and with the name and the type of

@@ -68,11 +68,4 @@ def RF_KeepOp : RF_IdentityOp<"keep"> {
   }];
 }
 
-def RF_YieldOp : RF_Op<"yield", [Pure, Terminator, HasParent<"KernelOp">]> {
-  let summary = "Gives the results of a kernel";
-  let arguments = (ins Variadic<RF_Tensor>:$values);
-  let assemblyFormat = "$values attr-dict `:` type($values)";
-  let hasVerifier = 0;
-}
-
 #endif // RF_KERNEL_OPS_TD

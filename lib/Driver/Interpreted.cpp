@@ -55,7 +55,7 @@ std::vector<Array> InterpretedContext::run(const runtime::Arguments &arguments) 
     throw runtime::Error(error);
 
   for (auto [dim, spec, value] : llvm::zip_equal(numbering.getDims(), signature.dims, frame.dims))
-    if (spec.where) {
+    if (spec.where && state.dims.contains(dim)) { // The body of a loop may never have run.
       const interpreter::DimLengths &bound = state.dims.at(dim);
       value = {bound.extent, {bound.lengths.values.begin(), bound.lengths.values.end()}};
     }

@@ -1,5 +1,6 @@
 #include "rf/IR/Signature.h"
 
+#include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
 
 #include "llvm/Support/JSON.h"
@@ -67,7 +68,7 @@ FailureOr<FunctionOpInterface> findEntry(ModuleOp module, StringRef name) {
 InputOrigins::InputOrigins(func::FuncOp function) : function(function) {
   for (BlockArgument argument : llvm::make_filter_range(function.getArguments(), isTensor))
     origins[argument] = {argument.getArgNumber()};
-  function.walk([&](Operation *op) {
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     SmallVector<unsigned, kMostNames> inputs;
     for (Value operand : op->getOperands())
       for (unsigned input : origins.lookup(operand))
@@ -75,6 +76,10 @@ InputOrigins::InputOrigins(func::FuncOp function) : function(function) {
           inputs.push_back(input);
     for (Value result : op->getResults())
       origins[result] = inputs;
+    if (auto loop = dyn_cast<WhileOp>(op))
+      for (auto [argument, initial] :
+           llvm::zip_equal(loop.getBody()->getArguments(), loop.getInitial()))
+        origins[argument] = origins.lookup(initial);
   });
 }
 
@@ -86,14 +91,9 @@ std::string InputOrigins::describe(Value value) const {
 }
 
 ProgramSignature::ProgramSignature(func::FuncOp function) : function(function) {
-  auto recordBinders = [&](ValueRange values) {
-    for (Value value : values)
-      if (!isTensor(value))
-        binders.try_emplace(tagOf(value), value);
-  };
-  recordBinders(function.getArguments());
-  for (Operation &op : function.front())
-    recordBinders(op.getResults());
+  SmallVector<Value> dimValues = dimValuesOf(function);
+  for (Value value : dimValues)
+    binders.try_emplace(tagOf(value), value);
 
   auto addValue = [&](Value value) {
     if (!isTensor(value))
@@ -106,10 +106,11 @@ ProgramSignature::ProgramSignature(func::FuncOp function) : function(function) {
     if (isTensor(argument))
       inputs.push_back(argument);
   }
-  for (auto bind : function.getOps<BindDimOp>())
-    addValue(bind);
+  for (Value value : dimValues)
+    if (findCarrier(value) || isa_and_nonnull<BindDimOp, WhileOp>(value.getDefiningOp()))
+      addValue(value);
   llvm::for_each(function.front().getTerminator()->getOperands(), addValue);
-  llvm::append_range(assertions, function.getOps<AssertOp>());
+  assertions = opsOf<AssertOp>(function);
 }
 
 void ProgramSignature::addDim(DimAttr dim) {
@@ -142,7 +143,8 @@ std::string ProgramSignature::toJSON() {
     Value binder = binders.lookup(dim);
     if (std::optional<int64_t> size = dim.getSize()) {
       entry["size"] = *size;
-    } else if (auto argument = dyn_cast_or_null<BlockArgument>(binder)) {
+    } else if (auto argument = dyn_cast_or_null<BlockArgument>(binder);
+               argument && !findCarrier(argument)) {
       entry["key"] = text(getInputName(function, argument.getArgNumber()));
     } else if (binder) {
       entry["where"] = text(describeLocation(binder.getLoc()));

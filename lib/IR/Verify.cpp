@@ -1,6 +1,7 @@
 //===- Verify.cpp - Shared checks, and the rules for whole functions ------===//
 #include "Verify.h"
 
+#include "rf/IR/Blocks.h"
 #include "rf/IR/Signature.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -167,6 +168,71 @@ static LogicalResult verifyNames(func::FuncOp function) {
   return success();
 }
 
+namespace {
+
+/// Checks that each dynamic dim is bound once, and after those that it varies over.
+class BindingVerifier {
+public:
+  LogicalResult bind(ValueRange values, bool needsParents) {
+    for (Value value : values) {
+      if (!isa<DimType>(value.getType()) || tagOf(value).isStatic())
+        continue;
+      for (DimAttr parent : needsParents ? tagOf(value).getPer() : DimsRef())
+        if (!parent.isStatic() && !visible.contains(parent))
+          return emitError(value.getLoc()) << "dim " << describe(tagOf(value)) << " varies over "
+                                           << describe(parent) << ", which is not bound before it";
+      if (auto [first, isNew] = binders.try_emplace(tagOf(value), value); !isNew) {
+        InFlightDiagnostic error = emitError(value.getLoc());
+        error << "dim " << describe(tagOf(value)) << " is bound twice";
+        error.attachNote(first->second.getLoc()) << "it is first bound here";
+        return error;
+      }
+      visible.insert(tagOf(value));
+    }
+    return success();
+  }
+
+  bool isVisible(DimAttr dim) const { return dim.isStatic() || visible.contains(dim); }
+
+  LogicalResult verifyOps(Block &block, unsigned depth) {
+    for (Operation &op : block) {
+      if (!isa_and_nonnull<RFDialect>(op.getDialect()) && !(depth == 0 && isa<func::ReturnOp>(op)))
+        return op.emitOpError("cannot be part of an rf program");
+      if ((isControl(&op) && failed(verifyBodies(&op, depth + 1))) ||
+          failed(bind(op.getResults(), isControl(&op))))
+        return failure();
+      // The types of a branch's results are the only ones that no operand vouches for.
+      for (Type type : op.getResultTypes())
+        if (auto tensor = dyn_cast<TensorType>(type); tensor && isa<IfOp>(op))
+          for (DimAttr dim : tensor.getDims())
+            if (!isVisible(dim))
+              return op.emitOpError() << "must also yield the dim " << describe(dim);
+    }
+    return success();
+  }
+
+private:
+  LogicalResult verifyBodies(Operation *op, unsigned depth) {
+    constexpr unsigned kMaxNesting = 32;
+    if (depth > kMaxNesting)
+      return op->emitOpError() << "is nested deeper than the limit of " << kMaxNesting;
+    for (Region &region : op->getRegions())
+      for (Block &body : region) {
+        size_t outer = visible.size();
+        if (failed(bind(body.getArguments(), true)) || failed(verifyOps(body, depth)))
+          return failure();
+        while (visible.size() > outer)
+          visible.pop_back();
+      }
+    return success();
+  }
+
+  DenseMap<DimAttr, Value> binders;
+  SetVector<DimAttr> visible;
+};
+
+} // namespace
+
 LogicalResult verifyProgram(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return function.emitError("an rf program must have exactly one block");
@@ -174,40 +240,21 @@ LogicalResult verifyProgram(func::FuncOp function) {
       !llvm::all_of(function.getResultTypes(), llvm::IsaPred<TensorType>))
     return function.emitError("an rf program takes rf tensors and dims, and returns rf tensors");
 
-  DenseMap<DimAttr, Value> binders;
-  auto bind = [&](ValueRange values) -> LogicalResult {
-    for (Value value : values) {
-      if (!isa<DimType>(value.getType()) || tagOf(value).isStatic())
-        continue;
-      if (auto [first, isNew] = binders.try_emplace(tagOf(value), value); !isNew) {
-        InFlightDiagnostic error = emitError(value.getLoc());
-        error << "dim " << describe(tagOf(value)) << " is bound twice";
-        error.attachNote(first->second.getLoc()) << "it is first bound here";
-        return error;
-      }
-    }
-    return success();
-  };
-
-  if (failed(bind(function.getArguments())))
+  BindingVerifier bindings;
+  if (failed(bindings.bind(function.getArguments(), /*needsParents=*/false)))
     return failure();
   for (BlockArgument argument : function.getArguments())
     for (DimAttr dim : isTensor(argument) ? dimsOf(argument) : tagOf(argument).getPer())
-      if (!dim.isStatic() && !binders.contains(dim))
+      if (!bindings.isVisible(dim))
         return function.emitError() << "argument " << argument.getArgNumber() << " has the dim "
                                     << describe(dim) << ", but no argument binds it";
-  for (Operation &op : function.front()) {
-    if (!isa_and_nonnull<RFDialect>(op.getDialect()) && !isa<func::ReturnOp>(op))
-      return op.emitOpError("cannot be part of an rf program");
-    if (failed(bind(op.getResults())))
-      return failure();
-  }
-  return success(succeeded(verifyNames(function)) && succeeded(verifyWeights(function)) &&
+  return success(succeeded(bindings.verifyOps(function.front(), 0)) &&
+                 succeeded(verifyNames(function)) && succeeded(verifyWeights(function)) &&
                  succeeded(verifyUpdates(function)));
 }
 
 LogicalResult verifyInProgram(Operation *op) {
-  if (isa_and_nonnull<KernelOp>(op->getParentOp()))
+  if (isa_and_nonnull<KernelOp, WhileOp, IfOp>(op->getParentOp()))
     return success();
   auto function = dyn_cast_or_null<func::FuncOp>(op->getParentOp());
   if (!function)

@@ -1,4 +1,5 @@
 #include "Elements.h"
+#include "rf/IR/Blocks.h"
 #include "rf/IR/Signature.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -24,8 +25,8 @@ public:
       TypeSwitch<Operation *>(&op)
           .Case<StaticDimOp, DeriveDimOp, BindDimOp, DimSizeOp, DimExtentOp, NumElementsOp,
                 MaskedFractionOp, ConstantOp, IotaOp, ElementwiseOp, ReduceOp, MomentsOp, SoftmaxOp,
-                StftOp, GatherOp, ScatterOp, BucketizeOp, AssertOp, KernelOp>(
-              [&](auto op) { eval(op); })
+                StftOp, GatherOp, ScatterOp, BucketizeOp, AssertOp, KernelOp, WhileOp, IfOp,
+                AppendOp>([&](auto op) { eval(op); })
           .Case<MatmulOp, AttentionOp, CumsumOp, ReshapeOp, SliceOp, PadOp, ConcatOp, StackOp,
                 WindowOp, ConvOp, PoolOp>([&](auto op) {
             define(op, [&](const Position &at) { return elementAt(state, op, at); });
@@ -358,6 +359,69 @@ private:
     for (auto [result, value] :
          llvm::zip_equal(op.getResults(), op.getBody()->getTerminator()->getOperands()))
       define(result, [&](const Position &at) { return state[value].at(at); });
+  }
+
+  bool holds(Value condition) const { return !hasFailed && state[condition].values[0] != 0; }
+
+  /// Gives each of `targets` the value that its source had before.
+  void carry(ValueRange targets, ValueRange sources) {
+    SmallVector<Tensor> before;
+    for (Value source : sources)
+      before.push_back(isTensor(source) ? state[source]
+                                        : state.tabulate(tagOf(source).getPer(), [&](auto &at) {
+                                            return state.length(tagOf(source), at);
+                                          }));
+    for (bool wantsTensors : {false, true})
+      for (auto [target, value] : llvm::zip_equal(targets, before)) {
+        if (isTensor(target) != wantsTensors)
+          continue;
+        DimsRef own = wantsTensors ? dimsOf(target) : tagOf(target).getPer();
+        Dims others = carryDims(own, targets, sources);
+        auto valueAt = [&](const Position &at) {
+          Position from;
+          for (auto [dim, other] : llvm::zip_equal(own, others))
+            from[other] = at.at(dim);
+          return state.isValid(own, own, at) ? value.at(from) : 0;
+        };
+        if (wantsTensors)
+          define(target, valueAt);
+        else
+          bind(target, true, valueAt);
+      }
+  }
+
+  void eval(WhileOp op) {
+    bool goesOn = holds(op.getCondition());
+    carry(op.getResults(), op.getInitial());
+    while (goesOn) {
+      carry(op.getBody()->getArguments(), op.getResults());
+      if (failed(run(*op.getBody())))
+        return;
+      goesOn = holds(op.getNextCondition());
+      carry(op.getResults(), op.getNext());
+    }
+  }
+
+  void eval(IfOp op) {
+    Block &body = (holds(op.getCondition()) ? op.getOnTrue() : op.getOnFalse()).front();
+    if (succeeded(run(body)))
+      carry(op.getResults(), body.getTerminator()->getOperands());
+  }
+
+  void eval(AppendOp op) {
+    Dims along = toDims(op.getAlong()), into = toDims(op.getInto());
+    define(op, [&](const Position &at) -> Scalar {
+      int64_t index = at.at(into[0]), end = state.bound(along[0], dimsOf(op.getSource()), at);
+      Position from = at;
+      if (index < end) {
+        from[along[0]] = index;
+        return state[op.getSource()].at(from);
+      }
+      if (index - end >= (along.size() == 1 ? 1 : state.extent(along[1])))
+        return 0;
+      from[along.back()] = index - end;
+      return state[op.getTail()].at(from);
+    });
   }
 
   State &state;

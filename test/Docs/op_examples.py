@@ -20,6 +20,10 @@ PRELUDE = """
 #N = #rf.dim<"count", per [#B]>
 #M = #rf.dim<"members", per [#B, #V]>
 #T4 = #rf.dim<"time/4", per [#B], auto>
+#None = #rf.dim<"none", 0>
+#Before = #rf.dim<"before">
+#After = #rf.dim<"after">
+#Steps = #rf.dim<"steps">
 """
 ARGUMENTS = {
     "%x: !rf.tensor<[#B, #T, #F], f32>": "[[[1,2,3,4],[5,6,7,9]],[[0,1,0,2],[nan,nan,nan,nan]]]",
