@@ -7,7 +7,8 @@ include "ElementwiseOps.td"
 def RF_AssertOp : RF_Op<"assert"> {
   let summary = "Ends the run with an error unless a condition holds";
   let description = [{
-    The message is the strings with the values between them.
+    The message is the strings with the values between them. With `warn`, it goes
+    to the standard error stream, and the run continues.
 
     ```mlir
     rf.assert %ok, ["the input is not sorted"] : !rf.tensor<[], i1>
@@ -17,9 +18,10 @@ def RF_AssertOp : RF_Op<"assert"> {
     - The condition is `i1` and the values are `i64`, all without dims.
     - There is one more string than values, and at most two values.
   }];
-  let arguments = (ins RF_Tensor:$condition, StrArrayAttr:$message, Variadic<RF_Tensor>:$values);
+  let arguments = (ins RF_Tensor:$condition, StrArrayAttr:$message, Variadic<RF_Tensor>:$values,
+                       UnitAttr:$warn);
   let assemblyFormat =
-      "$condition `,` $message (`(` $values^ `)`)? attr-dict `:` type(operands)";
+      "$condition `,` $message (`(` $values^ `)`)? (`warn` $warn^)? attr-dict `:` type(operands)";
 }
 
 def RF_KernelOp : RF_Op<"kernel", [RecursiveMemoryEffects, SingleBlock, NoRegionArguments]> {

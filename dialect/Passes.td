@@ -6,6 +6,20 @@ class RF_FunctionPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
 }
 
 #ifdef RF_TRANSFORMS
+def ExpandRecurrences : RF_FunctionPass<"rf-expand-recurrences"> {
+  let summary = "Express LSTM, CTC and the edit distance by loops";
+  let description = [{
+    Each becomes an `rf.while` in which a sequence keeps its state after its end.
+
+    | Op | Before the loop | One step |
+    |---|---|---|
+    | `rf.lstm` | the input's product, for all frames | one frame: a matmul and the gates |
+    | `rf.ctc_loss` | the score of each state at each frame | one frame, for all states |
+    | `rf.ctc_best_path` | the same | the same; a second loop follows the best moves back |
+    | `rf.edit_distance` | | one anti-diagonal of the table of distances |
+  }];
+}
+
 def CanonicalizeDims : RF_FunctionPass<"rf-canonicalize-dims"> {
   let summary = "Fold dim derivations and merge equal tags";
   let description = [{

@@ -37,6 +37,7 @@ void registerDialects(DialectRegistry &registry) {
 
 void buildToCorePipeline(OpPassManager &passes) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createExpandRecurrences());
   functions.addPass(createCanonicalizeDims());
   functions.addPass(createExpandDerivedDims());
   functions.addPass(createExpandViews());

@@ -137,7 +137,7 @@ std::string ProgramSignature::toJSON() {
                   {"dims", indices(dimsOf(value))}};
   };
 
-  Array dimList, inputList, outputList, messages;
+  Array dimList, inputList, outputList, messages, warnings;
   for (DimAttr dim : dims) {
     Object entry{{"name", text(dim.getName())}, {"per", indices(dim.getPer())}};
     Value binder = binders.lookup(dim);
@@ -167,6 +167,8 @@ std::string ProgramSignature::toJSON() {
     for (StringRef part : assertion.getMessage().getAsValueRange<StringAttr>())
       parts.push_back(
           text((parts.empty() ? describeLocation(assertion.getLoc()) : "") + part.str()));
+    if (assertion.getWarn())
+      warnings.push_back(messages.size());
     messages.push_back(std::move(parts));
   }
 
@@ -176,6 +178,7 @@ std::string ProgramSignature::toJSON() {
                                                              {"inputs", std::move(inputList)},
                                                              {"outputs", std::move(outputList)},
                                                              {"loads", loads},
+                                                             {"warnings", std::move(warnings)},
                                                              {"messages", std::move(messages)}});
   return json;
 }

@@ -70,6 +70,12 @@ LogicalResult verifyDimValues(Operation *op, DimsRef dims, ValueRange values) {
                             IntegerType::get(op->getContext(), 1), {});
 }
 
+LogicalResult verifyFloats(Operation *op, Value tensor) {
+  if (isFloat(elementTypeOf(tensor)))
+    return success();
+  return op->emitOpError() << "needs floats, not " << dtypeName(elementTypeOf(tensor));
+}
+
 LogicalResult verifyIntegers(Operation *op, StringRef role, Value tensor) {
   if (isInt(elementTypeOf(tensor)))
     return success();

@@ -18,6 +18,7 @@ LogicalResult verifyAxesOf(Operation *op, StringRef action, DimsRef axes, DimsRe
 /// `values` are those of the dynamic dims among the distinct `dims`.
 LogicalResult verifyDimValues(Operation *op, DimsRef dims, ValueRange values);
 
+LogicalResult verifyFloats(Operation *op, Value tensor);
 LogicalResult verifyIntegers(Operation *op, StringRef role, Value tensor);
 
 /// `tensor`, if given, can be broadcast to `result`.

@@ -2,12 +2,6 @@
 
 namespace rf {
 
-static LogicalResult verifyFloats(Operation *op, Value tensor) {
-  if (isFloat(elementTypeOf(tensor)))
-    return success();
-  return op->emitOpError() << "needs floats, not " << dtypeName(elementTypeOf(tensor));
-}
-
 /// `list` has an entry within `[lowest, 2^31)` for each dim that `op` slides along.
 template <typename Op>
 static LogicalResult verifyList(Op op, StringRef name, ArrayRef<int64_t> list, int64_t lowest) {

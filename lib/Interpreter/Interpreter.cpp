@@ -1,4 +1,5 @@
 #include "Elements.h"
+#include "Sequences.h"
 #include "rf/IR/Blocks.h"
 #include "rf/IR/Signature.h"
 
@@ -31,6 +32,7 @@ public:
                 WindowOp, ConvOp, PoolOp>([&](auto op) {
             define(op, [&](const Position &at) { return elementAt(state, op, at); });
           })
+          .Case<LstmOp, CtcLossOp, CtcBestPathOp, EditDistanceOp>([&](auto op) { eval(op); })
           .Case<ExpandDimsOp, TransposeOp, KeepOp>([&](auto op) {
             define(op, [&](const Position &at) { return state[op.getSource()].at(at); });
           })
@@ -255,6 +257,27 @@ private:
                Twine(static_cast<int64_t>(countPadded(dims))) + " positions");
   }
 
+  void defineAs(Value result, const Tensor &exact) {
+    define(result, [&](const Position &at) { return exact.at(at); });
+  }
+
+  void eval(LstmOp op) {
+    for (auto [result, exact] : llvm::zip_equal(op.getResults(), runLstm(state, op)))
+      defineAs(result, exact);
+  }
+
+  template <typename Op>
+    requires llvm::is_one_of<Op, CtcLossOp, CtcBestPathOp>::value
+  void eval(Op op) {
+    defineAs(op, align(state, op, [&](int64_t target) {
+               failOnIndex(op.getTargets(), target, op.getClassDim());
+             }));
+  }
+
+  void eval(EditDistanceOp op) {
+    define(op, [&](const Position &at) { return elementAt(state, op, at); });
+  }
+
   void eval(GatherOp op) {
     Dims along = toDims(op.getAlong());
     DimsRef space = dimsOf(op.getSource());
@@ -350,7 +373,10 @@ private:
         message += std::to_string(static_cast<int64_t>(state[op.getValues()[i - 1]].values[0]));
       message += part;
     }
-    fail(message);
+    if (op.getWarn())
+      llvm::errs() << "warning: " << describeLocation(op.getLoc()) << message << "\n";
+    else
+      fail(message);
   }
 
   void eval(KernelOp op) {

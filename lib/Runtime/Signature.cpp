@@ -1,6 +1,7 @@
 #include "rf/Runtime/Signature.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -71,6 +72,7 @@ Signature::Signature(std::string_view json) {
     if (inputKeys[i].isSize)
       dims.at(inputKeys[i].index).keys.push_back(i);
   messages = root.at("messages");
+  warnings = root.value("warnings", warnings);
   loads = root.value("loads", false);
 }
 
@@ -97,7 +99,9 @@ void Signature::fail(size_t message, std::array<int64_t, 2> values) const {
   std::string text = parts[0];
   for (size_t i = 1; i < parts.size(); ++i)
     text += concat(values.at(i - 1), parts[i]);
-  throw Error(text);
+  if (std::ranges::find(warnings, message) == warnings.end())
+    throw Error(text);
+  std::fprintf(stderr, "warning: %s\n", text.c_str());
 }
 
 } // namespace rf::runtime

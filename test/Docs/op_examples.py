@@ -16,6 +16,7 @@ PRELUDE = """
 #V = #rf.dim<"class", 3>
 #H = #rf.dim<"heads", 2>
 #D = #rf.dim<"per head", 2>
+#G = #rf.dim<"gates", 8>
 #K = #rf.dim<"taps", 3>
 #N = #rf.dim<"count", per [#B]>
 #M = #rf.dim<"members", per [#B, #V]>

@@ -83,7 +83,6 @@ UNSUPPORTED = [
     (lambda x, n: rf.cast(rf.make_complex(x, x), "float32"), "dtype complex64 is not supported"),
     (lambda x, n: rf.slice(x, axis=T, step=T.get_dim_value_tensor()), "a tensor as the step"),
     (lambda x, n: rf.cast(x, "complex64"), "the dtype complex64 is not supported"),
-    (lambda x, n: rf.moments(x, T, distributed=True), "distributed=True is not supported"),
 ]
 
 

@@ -49,8 +49,8 @@ struct Signature {
   /// As in `float32["batch", "time", "feature"(80)]`.
   std::string describe(const TensorSpec &tensor) const;
 
-  /// Throws the Error of an assertion.
-  [[noreturn]] void fail(size_t message, std::array<int64_t, 2> values) const;
+  /// Throws the Error of an assertion, or prints its warning.
+  void fail(size_t message, std::array<int64_t, 2> values) const;
 
   std::vector<DimSpec> dims;
   std::vector<TensorSpec> inputs, outputs;
@@ -61,6 +61,8 @@ struct Signature {
   bool loads = false;
   /// For each assertion, the strings that go around its values.
   std::vector<std::vector<std::string>> messages;
+  /// The assertions that let the run continue.
+  std::vector<size_t> warnings;
 };
 
 } // namespace rf::runtime

@@ -7,6 +7,7 @@ from returnn.frontend._backend import Backend, register_backend_by_tensor_type
 from returnn.tensor import Tensor
 
 from .ops import (
+    assertions,
     creation,
     elementwise,
     indexing,
@@ -14,6 +15,7 @@ from .ops import (
     parameters,
     products,
     reductions,
+    sequences,
     shapes,
     signal,
 )
@@ -53,6 +55,7 @@ class TracingBackend(Backend):
     clip_by_value = staticmethod(elementwise.clip_by_value)
 
     reduce = staticmethod(reductions.reduce)
+    reduce_distributed = staticmethod(reductions.reduce_distributed)
     cumsum = staticmethod(reductions.cumsum)
     softmax = staticmethod(reductions.softmax)
     log_softmax = staticmethod(partial(reductions.softmax, log=True))
@@ -60,6 +63,14 @@ class TracingBackend(Backend):
 
     matmul = staticmethod(products.matmul)
     batch_norm = staticmethod(parameters.batch_norm)
+
+    lstm = staticmethod(sequences.lstm)
+    ctc_loss = staticmethod(sequences.ctc_loss)
+    ctc_best_path = staticmethod(sequences.ctc_best_path)
+    have_edit_distance = staticmethod(lambda: True)
+    edit_distance = staticmethod(sequences.edit_distance)
+
+    assert_ = staticmethod(assertions.assert_)
 
     gather = staticmethod(indexing.gather)
     # RETURNN's own `rf.scatter` calls this after it has overwritten the padding.

@@ -128,9 +128,9 @@ class Recorder:
         )
         return self.emit(syntax, source, along, *indices, axes=tuple(axes), dtype=source.dtype)
 
-    def require(self, condition: TensorValue, message: str) -> None:
-        """Makes a call fail unless a scalar condition holds."""
-        syntax = "rf.assert {0}, [{1:quoted}] : {0:type}"
+    def require(self, condition: TensorValue, message: str, *, stop: bool = True) -> None:
+        """Makes a call fail, or only warn, unless a scalar condition holds."""
+        syntax = f"rf.assert {{0}}, [{{1:quoted}}] {'' if stop else 'warn'} : {{0:type}}"
         self.graph.effects.append(self.record(syntax, [condition, message], []))
 
     # Dims

@@ -16,7 +16,7 @@ from returnn.tensor import Dim, Tensor
 
 from .axes import Axis
 from .isolation import clone, redirected, replaced
-from .ops import elementwise, indexing, moves, parameters, products, reductions, windows
+from .ops import elementwise, indexing, moves, packing, parameters, products, reductions, windows
 from .raw import Traced
 from .recorder import recorder
 
@@ -112,6 +112,10 @@ def replaced_functions() -> Iterator[None]:
         (rf.moments, reductions.moments),
         (rf.num_elements_of_shape, reductions.num_elements_of_shape),
         (rf.masked_fraction_of_shape, reductions.masked_fraction_of_shape),
+        (rf.pack, packing.pack),
+        (rf.pack_import, packing.pack_import),
+        (rf.packed_regap, packing.regap),
+        (rf.packed_flat_content, packing.flat_content),
         (rf.conv, windows.conv),
         (rf.transposed_conv, windows.transposed_conv),
         (rf.pool, windows.pool),

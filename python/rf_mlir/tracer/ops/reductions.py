@@ -1,6 +1,7 @@
 """Reductions, statistics and counts."""
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,9 +28,16 @@ def check_mode(mode: str, known: Sequence[str]) -> None:
         raise CompileError(f"unknown mode {mode!r}; the known ones are {', '.join(known)}")
 
 
-def _refuse_distributed(distributed: bool) -> None:
-    if distributed:
-        raise UnsupportedError("distributed=True is not supported")
+def _refuse_other_workers(distributed: bool) -> None:
+    """In a single process, a reduction across all workers is the local one."""
+    group = sys.modules.get("torch.distributed") if distributed else None
+    if group and group.is_available() and group.is_initialized() and group.get_world_size() > 1:
+        raise UnsupportedError("distributed=True is not supported with more than one process")
+
+
+def reduce_distributed(source: Tensor, *, mode: str) -> Tensor:
+    _refuse_other_workers(distributed=True)
+    return source
 
 
 def reduce(
@@ -60,7 +68,7 @@ def moments(
     distributed: bool = False,
     compute_dtype: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    _refuse_distributed(distributed)
+    _refuse_other_workers(distributed)
     is_half = x.dtype in ("float16", "bfloat16")
     dtype = compute_dtype or (
         "float32" if is_half and normalization._moments_float32() else x.dtype
@@ -121,13 +129,14 @@ def num_elements_of_shape(
     source: Tensor | None = None,
     distributed: bool = False,
 ) -> Tensor | int:
-    _refuse_distributed(distributed)
+    _refuse_other_workers(distributed)
     r, shape = recorder(), axes_of(as_dims(dims))
     for axis in shape:
         if source is not None and axis.dim not in source.dims:
             raise CompileError(f'the source {source} lacks the dim "{axis.dim.name}"')
     if all(axis.dim.is_static() for axis in shape):
-        return math.prod(axis.dim.dimension for axis in shape)
+        size = math.prod(axis.dim.dimension for axis in shape)
+        return rf.convert_to_tensor(size, dtype="int64") if distributed else size
     outer = _outer_axes(shape)
     syntax = f"rf.num_elements {{0:bound}} {unmasked(use_mask)} : {{result}}"
     count = r.emit(syntax, shape, axes=outer if use_mask else (), dtype="int64")
