@@ -44,6 +44,25 @@ def CanonicalizeDims : RF_FunctionPass<"rf-canonicalize-dims"> {
   }];
 }
 
+def NormalizeLoops : RF_FunctionPass<"rf-normalize-loops"> {
+  let summary = "Turn branches into loops, and carry only what is needed";
+  let description = [{
+    An `rf.if` becomes two loops that run at most once, so later passes know one
+    op with a body. Each carried dim gets lengths over all its `per` dims. A
+    carried tensor that never changes is dropped, and so is any carried value
+    on which no result or assertion depends.
+  }];
+}
+
+def AppendInPlace : RF_FunctionPass<"rf-append-in-place"> {
+  let summary = "Let carried tensors grow in their own memory";
+  let description = [{
+    An `rf.pad` by one constant position or an `rf.concat` of two tensors becomes
+    an `rf.append`, if it continues an argument of the loop around it. Those are
+    how RETURNN extends key/value caches and tensor arrays.
+  }];
+}
+
 def ExpandDerivedDims : RF_FunctionPass<"rf-expand-derived-dims"> {
   let summary = "Compute the lengths of derived dims with tensor ops";
   let description = [{
@@ -114,6 +133,24 @@ def FoldViews : RF_FunctionPass<"rf-fold-views"> {
   ];
 }
 
+def HoistInvariants : RF_FunctionPass<"rf-hoist-invariants"> {
+  let summary = "Move ops that do not change from one iteration to the next before their loop";
+  let description = [{
+    An op that could fail stays, since the loop may not run. Out of a branch,
+    only ops on weights move, which then run at load.
+  }];
+}
+
+def SkipFinished : RF_FunctionPass<"rf-skip-finished"> {
+  let summary = "Compute a loop's body only for the sequences that take its results";
+  let description = [{
+    The ops that lead only to `rf.where(active, new, old)`, with a mask over the
+    batch, get a further dim. Its length is 1 for active sequences and 0 for the
+    others, which are thus padding. The pass leaves a body alone if it is small,
+    or if the sequences share the indices of its gathers and so run as vectors.
+  }];
+}
+
 def ArrangeProducts : RF_FunctionPass<"rf-arrange-products"> {
   let summary = "Choose the rows and columns of each matmul, and pack its weights";
   let description = [{
@@ -150,6 +187,7 @@ def PlanMemory : RF_FunctionPass<"rf-plan-memory"> {
   let description = [{
     Tensors whose lifetimes do not overlap share a slot. A context keeps its
     slots between calls, so in steady state a call allocates only its results.
+    A carried tensor has one slot, which it swaps with that of its next value.
   }];
   let options = [Option<"reuse", "reuse", "bool", "true", "Let tensors share slots">];
 }

@@ -1,6 +1,7 @@
 #include "rf/Analysis/Products.h"
 
 #include "rf/Analysis/Views.h"
+#include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
 
 namespace rf {
@@ -194,7 +195,7 @@ SmallVector<ScoreProduct> AttentionLayout::findProducts(AttentionOp op) const {
 
 DenseMap<Operation *, AttentionOp> findScoreProducts(Block &block) {
   DenseMap<Operation *, AttentionOp> readers;
-  for (auto attention : block.getOps<AttentionOp>())
+  for (auto attention : opsOf<AttentionOp>(block))
     if (std::optional<AttentionLayout> layout = AttentionLayout::of(attention))
       for (const ScoreProduct &product : layout->findProducts(attention))
         readers[product.op] = attention;

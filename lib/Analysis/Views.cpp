@@ -1,5 +1,6 @@
 #include "rf/Analysis/Views.h"
 
+#include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
 #include "rf/IR/Signature.h"
 
@@ -156,10 +157,10 @@ Value skipTransposes(Value tensor) {
 DenseSet<Value> findConstants(func::FuncOp function) {
   DenseSet<Value> constants;
   constants.insert_range(llvm::make_filter_range(function.getArguments(), isConstantWeight));
-  for (Operation &op : function.front())
-    if (!isa<CumsumOp>(op) &&
-        llvm::all_of(op.getOperands(), [&](Value value) { return constants.contains(value); }))
-      for (Value result : op.getResults())
+  for (Operation *op : opsOf(function))
+    if (!isa<CumsumOp>(op) && !isControl(op) &&
+        llvm::all_of(op->getOperands(), [&](Value value) { return constants.contains(value); }))
+      for (Value result : op->getResults())
         if (isTensor(result) ? areStatic(dimsOf(result)) : tagOf(result).isStatic())
           constants.insert(result);
   return constants;

@@ -78,7 +78,10 @@ void emitBucketize(CodeBuilder &b, const Storage &storage, BucketizeOp op) {
 
 Value emitExtent(CodeBuilder &b, const Storage &storage, DimAttr dim) {
   const Buffer &lengths = storage.dims.at(dim).lengths;
-  Value cell = memref::AllocaOp::create(b, MemRefType::get({}, b.getIndexType()));
+  // In a loop, the stack would grow with each iteration.
+  auto start =
+      OpBuilder::atBlockBegin(&b.getBlock()->getParent()->getParentOfType<func::FuncOp>().front());
+  Value cell = memref::AllocaOp::create(start, b.getLoc(), MemRefType::get({}, b.getIndexType()));
   memref::StoreOp::create(b, b.index(0), cell);
   forEachValid(b, storage, dim.getPer(), dim.getPer(), Box(), raggedIn(dim.getPer()),
                [&](const Box &at) {

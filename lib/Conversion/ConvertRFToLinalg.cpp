@@ -1,12 +1,14 @@
 //===- ConvertRFToLinalg.cpp - Builds the host function of a program ------===//
 #include "Emitters.h"
 #include "GemmPlan.h"
+#include "HostMemory.h"
 #include "Legality.h"
 #include "Scalars.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/Conversion/Isolate.h"
 #include "rf/Conversion/Passes.h"
+#include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
 #include "rf/IR/Signature.h"
 #include "rf/Kernels/Stage.h"
@@ -30,7 +32,7 @@ class HostEmitter {
 public:
   HostEmitter(func::FuncOp program, SymbolTable &symbols, bool isForGPU)
       : program(program), symbols(symbols), signature(program),
-        b(program.getLoc(), program.getContext()) {
+        b(program.getLoc(), program.getContext()), memory(b, storage, program, signature) {
     storage.isOnGPU = isForGPU;
   }
 
@@ -42,7 +44,7 @@ public:
     for (auto [index, input] : llvm::enumerate(signature.getInputs()))
       inputIndices[input] = index;
     if (placeConstants()) {
-      Value isLoading = b.isBelow(b.index(0), callForIndex("rf_is_loading", {}));
+      Value isLoading = b.isBelow(b.index(0), memory.callForIndex("rf_is_loading", {}));
       b.branch(
           isLoading, [&] { outline("load", [&] { emitLoad(); }); },
           [&] { outline("call", [&] { emitCall(); }); });
@@ -73,7 +75,7 @@ private:
   /// A weight that calls do not read is given up after its last kernel, so that loading takes
   /// little more memory than one copy of the weights.
   void emitLoad() {
-    constants = callForBytes("rf_constants", b.index(constantBytes));
+    constants = memory.callForBytes("rf_constants", b.index(constantBytes));
     auto kernels =
         llvm::filter_to_vector(program.getOps<KernelOp>(), std::mem_fn(&KernelOp::getAtLoad));
     DenseMap<Value, KernelOp> lastReaders;
@@ -86,148 +88,63 @@ private:
       emit(kernel);
       for (Value tensor : readBy(kernel))
         if (isa<BlockArgument>(tensor) && lastReaders[tensor] == kernel && !isReadInCalls(tensor))
-          b.callRuntime("rf_release_weight", {}, number(inputIndices.at(tensor)));
+          b.callRuntime("rf_release_weight", {}, memory.number(inputIndices.at(tensor)));
     }
   }
 
   void emitCall() {
     if (!constantOffsets.empty())
-      constants = callForBytes("rf_constants", b.index(constantBytes));
+      constants = memory.callForBytes("rf_constants", b.index(constantBytes));
     for (BlockArgument argument : program.getArguments())
       if (!isTensor(argument))
-        fetchDim(tagOf(argument));
+        memory.fetchDim(tagOf(argument));
     for (BlockArgument input : signature.getInputs())
       if (!isWeight(input))
-        fetchInput(inputIndices.at(input), input);
-    for (Operation &op : program.front()) {
+        memory.fetchInput(inputIndices.at(input), input);
+    emitOps(program.front());
+  }
+
+  void emitOps(Block &block) {
+    for (Operation &op : block) {
       if (auto kernel = dyn_cast<KernelOp>(op); kernel && kernel.getAtLoad())
         continue;
       b.setLoc(op.getLoc());
       fetchWeights(&op);
-      TypeSwitch<Operation *>(&op).Case<KernelOp, BucketizeOp, CumsumOp, BindDimOp, AssertOp>(
-          [&](auto op) { emit(op); });
+      TypeSwitch<Operation *>(&op)
+          .Case<KernelOp, BucketizeOp, CumsumOp, BindDimOp, AssertOp, WhileOp, AppendOp>(
+              [&](auto op) { emit(op); });
     }
   }
 
   static SetVector<Value> readBy(Operation *op) {
     SetVector<Value> values;
     values.insert_range(op->getOperands());
-    getUsedValuesDefinedAbove(op->getRegions(), values);
+    if (isa<KernelOp>(op))
+      getUsedValuesDefinedAbove(op->getRegions(), values);
     return values;
   }
 
   bool isWeight(Value value) {
     auto argument = dyn_cast<BlockArgument>(value);
-    return argument && program.getArgAttr(argument.getArgNumber(), kWeightAttr);
+    return argument && !findCarrier(argument) &&
+           program.getArgAttr(argument.getArgNumber(), kWeightAttr);
   }
 
   /// Fetching them where they are needed keeps few values alive in the host function.
   void fetchWeights(Operation *op) {
     for (Value tensor : readBy(op))
       if (isWeight(tensor))
-        fetchInput(inputIndices.at(tensor), tensor);
+        memory.fetchInput(inputIndices.at(tensor), tensor);
       else if (constantOffsets.contains(tensor))
         viewConstant(tensor);
   }
 
   void viewConstant(Value tensor) {
     auto type = MemRefType::get({ShapedType::kDynamic}, storageType(elementTypeOf(tensor)));
-    Value memory = memref::ViewOp::create(b, type, constants, b.index(constantOffsets.at(tensor)),
-                                          b.index(staticVolume(dimsOf(tensor))));
-    storage.tensors[tensor] = Buffer::dense(b, memory, elementTypeOf(tensor), dimsOf(tensor),
+    Value data = memref::ViewOp::create(b, type, constants, b.index(constantOffsets.at(tensor)),
+                                        b.index(staticVolume(dimsOf(tensor))));
+    storage.tensors[tensor] = Buffer::dense(b, data, elementTypeOf(tensor), dimsOf(tensor),
                                             storage.extents(b, dimsOf(tensor)));
-  }
-
-  void fetchStarts(DimAttr dim) {
-    Storage::DynamicDim &known = storage.dims[dim];
-    if (known.total)
-      return;
-    Value index = number(signature.indexOf(dim));
-    known.total = callForIndex("rf_dim_total", index);
-    known.starts = viewAs(callForBytes("rf_dim_starts", index), b.getI64Type(), dim.getPer(),
-                          storage.extents(b, dim.getPer()));
-  }
-
-  /// Sequences that are outermost follow each other without padding.
-  Buffer allocate(Value tensor, int64_t slot) {
-    DimsRef dims = dimsOf(tensor);
-    SmallVector<Value> widths = storage.extents(b, dims);
-    if (dims.size() < 2 || dims[1].getPer() != dims.take_front() || dims[0].isRagged() ||
-        storage.isMembers(dims[1]) || llvm::any_of(tensor.getUsers(), llvm::IsaPred<BindDimOp>))
-      return workspace(slot, elementTypeOf(tensor), dims, widths);
-    fetchStarts(dims[1]);
-    const Storage::DynamicDim &time = storage.dims.at(dims[1]);
-    widths[1] = time.total;
-    bool isMerged = llvm::any_of(tensor.getUsers(), [](Operation *user) {
-      return isa<GatherOp>(user) && matchFlatMerge(cast<GatherOp>(user));
-    });
-    if (dims.size() == 3 && dims[2].isStatic() && !storage.isOnGPU && !isMerged)
-      widths[2] = b.index(spreadRows(staticVolume(dims[2])));
-    Buffer buffer =
-        workspace(slot, elementTypeOf(tensor), dims.drop_front(), ArrayRef(widths).drop_front());
-    buffer.rowStarts = std::make_shared<Buffer>(time.starts);
-    return buffer;
-  }
-
-  Value number(size_t value) { return b.index(static_cast<int64_t>(value)); }
-
-  Value callForIndex(StringRef name, ValueRange arguments) {
-    return b.callRuntime(name, b.getIndexType(), arguments).front();
-  }
-
-  Value callForBytes(StringRef name, ValueRange arguments) {
-    auto type = MemRefType::get({ShapedType::kDynamic}, b.getI8Type());
-    return b.callRuntime(name, type, arguments).front();
-  }
-
-  Value addressOf(Value memory) {
-    return memref::ExtractAlignedPointerAsIndexOp::create(b, memory);
-  }
-
-  Value elementSize(Type element) {
-    return b.index(storageType(element).getIntOrFloatBitWidth() / 8);
-  }
-
-  Buffer viewAs(Value bytes, Type element, DimsRef dims, ValueRange widths) {
-    auto type = MemRefType::get({ShapedType::kDynamic}, storageType(element));
-    Value size = b.div(memref::DimOp::create(b, bytes, 0), elementSize(element));
-    Value memory = memref::ViewOp::create(b, type, bytes, b.index(0), size);
-    return Buffer::dense(b, memory, element, dims, widths);
-  }
-
-  /// Moves a buffer to the GPU or from it, with `rf_upload` or `rf_download`.
-  void transfer(StringRef function, Buffer &buffer) {
-    Value size = b.createOrFold<memref::DimOp>(buffer.memory, 0);
-    Value bytes = callForBytes(
-        function, {addressOf(buffer.memory), b.mul(size, elementSize(buffer.element))});
-    buffer.memory = viewAs(bytes, buffer.element, {}, {}).memory;
-  }
-
-  Buffer workspace(int64_t slot, Type element, DimsRef dims, ValueRange widths) {
-    Value bytes = b.mul(b.count(widths), elementSize(element));
-    return viewAs(callForBytes("rf_workspace", {b.index(slot), bytes}), element, dims, widths);
-  }
-
-  void fetchDim(DimAttr dim) {
-    if (dim.isStatic() || storage.dims.contains(dim))
-      return;
-    llvm::for_each(dim.getPer(), [&](DimAttr parent) { fetchDim(parent); });
-    Storage::DynamicDim known;
-    Value index = number(signature.indexOf(dim));
-    known.extent = callForIndex("rf_dim_extent", index);
-    if (dim.isRagged())
-      known.lengths = viewAs(callForBytes("rf_dim_lengths", index), b.getI32Type(), dim.getPer(),
-                             storage.extents(b, dim.getPer()));
-    storage.dims[dim] = known;
-  }
-
-  void fetchInput(size_t index, Value input) {
-    SmallVector<Value> widths = storage.extents(b, dimsOf(input));
-    for (auto [axis, dim] : llvm::enumerate(dimsOf(input)))
-      if (dim.isRagged())
-        widths[axis] = callForIndex("rf_input_width", {number(index), number(axis)});
-    storage.tensors[input] = viewAs(callForBytes("rf_input", number(index)), elementTypeOf(input),
-                                    dimsOf(input), widths);
   }
 
   /// Puts a list of numbers into the module's constant data.
@@ -243,12 +160,11 @@ private:
     auto global =
         memref::GlobalOp::create(unplaced, op.getLoc(), "list", b.getStringAttr("private"), type,
                                  elements, /*constant=*/true, IntegerAttr());
-    Value memory =
-        memref::GetGlobalOp::create(b, type, symbols.insert(global, host->getIterator()));
+    Value data = memref::GetGlobalOp::create(b, type, symbols.insert(global, host->getIterator()));
     storage.tensors[op] =
-        Buffer::dense(b, memory, element, dimsOf(op), storage.extents(b, dimsOf(op)));
+        Buffer::dense(b, data, element, dimsOf(op), storage.extents(b, dimsOf(op)));
     if (storage.isOnGPU)
-      transfer("rf_upload", storage.tensors[op]);
+      memory.transfer("rf_upload", storage.tensors[op]);
   }
 
   /// Calls a new function with the code that `emitBody` builds.
@@ -277,21 +193,21 @@ private:
          llvm::zip_equal(kernel.getResults(), kernel.getSlotsAttr().asArrayRef())) {
       size_t output = llvm::find(returned, result) - returned.begin();
       if (output < returned.size())
-        storage.tensors[result] =
-            viewAs(callForBytes("rf_output", number(output)), elementTypeOf(result), dimsOf(result),
-                   storage.extents(b, dimsOf(result)));
+        storage.tensors[result] = memory.viewAs(
+            memory.callForBytes("rf_output", memory.number(output)), elementTypeOf(result),
+            dimsOf(result), storage.extents(b, dimsOf(result)));
       else if (constantOffsets.contains(result))
         viewConstant(result);
       else
-        storage.tensors[result] = allocate(result, slot);
+        storage.tensors[result] = memory.allocate(result, slot);
     }
     for (auto matmul : kernel.getOps<MatmulOp>())
       if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul);
           layout && layout->isRagged())
-        fetchStarts(layout->rows.major);
+        memory.fetchStarts(layout->rows.major);
     if (std::optional<GemmShape> gemm = GemmShape::of(kernel);
         storage.isOnGPU && gemm && gemm->ragged)
-      fetchStarts(gemm->ragged);
+      memory.fetchStarts(gemm->ragged);
     for (auto constant : kernel.getOps<ConstantOp>())
       if (!getSplat(constant))
         fetchConstant(constant);
@@ -329,15 +245,16 @@ private:
 
     // One slot holds the lengths, and after them the starts.
     Storage::DynamicDim members;
-    Value bytes = callForBytes("rf_workspace", {b.index(slots[0]), b.mul(buckets, b.index(16))});
-    members.lengths = members.starts = viewAs(bytes, b.getI64Type(), dim.getPer(), widths);
+    Value bytes =
+        memory.callForBytes("rf_workspace", {b.index(slots[0]), b.mul(buckets, b.index(16))});
+    members.lengths = members.starts = memory.viewAs(bytes, b.getI64Type(), dim.getPer(), widths);
     members.starts.memory = memref::ViewOp::create(b, members.lengths.memory.getType(), bytes,
                                                    b.mul(buckets, b.index(8)), buckets);
     members.average = b.ceilDiv(sources, b.max(buckets, b.index(1)));
     members.extent = sources;
     storage.dims[dim] = members;
     for (auto [positions, slot] : llvm::zip_equal(op.getPositions(), slots.drop_front())) {
-      Buffer buffer = workspace(slot, b.getI32Type(), dim, sources);
+      Buffer buffer = memory.workspace(slot, b.getI32Type(), dim, sources);
       buffer.rowStarts = std::make_shared<Buffer>(members.starts);
       storage.tensors[positions] = buffer;
     }
@@ -349,26 +266,34 @@ private:
     onHost.dims = storage.dims;
     for (DimAttr ragged : raggedIn(unite(dim.getPer(), dim)))
       if (storage.isOnGPU)
-        transfer("rf_download", onHost.dims[ragged].lengths);
+        memory.transfer("rf_download", onHost.dims[ragged].lengths);
     storage.dims[dim].extent = emitExtent(b, onHost, dim);
   }
 
   void emit(CumsumOp op) {
-    storage.tensors[op] = allocate(op, op.getSlotsAttr()[0]);
+    storage.tensors[op] = memory.allocate(op, op.getSlotsAttr()[0]);
     outline("cumsum", [&] { emitCumsum(b, storage, op); });
   }
 
+  void emit(WhileOp loop) {
+    emitLoop(b, storage, memory, loop, [&] { emitOps(*loop.getBody()); });
+  }
+
+  void emit(AppendOp op) {
+    makeRoom(b, storage, memory, op);
+    outline("append", [&] { emitAppend(b, storage, op); });
+  }
+
   void emit(BindDimOp op) {
-    auto lengths = cast<OpResult>(op.getLengths());
-    int64_t slot = cast<KernelOp>(lengths.getOwner()).getSlotsAttr()[lengths.getResultNumber()];
-    b.callRuntime("rf_bind_dim", {}, {number(signature.indexOf(tagOf(op))), b.index(slot)});
-    fetchDim(tagOf(op));
+    b.callRuntime("rf_bind_dim", {},
+                  {memory.numberOf(tagOf(op)), b.index(slotOf(op.getLengths()))});
+    memory.fetchDim(tagOf(op));
   }
 
   void emit(AssertOp op) {
-    SmallVector<Value> arguments{number(assertions++)};
+    SmallVector<Value> arguments{memory.number(assertions++)};
     for (Value tensor : op->getOperands())
-      arguments.push_back(addressOf(storage.tensors.at(tensor).memory));
+      arguments.push_back(memory.addressOf(storage.tensors.at(tensor).memory));
     arguments.resize(4, b.index(0));
     b.callRuntime("rf_check", {}, arguments);
   }
@@ -378,6 +303,7 @@ private:
   ProgramSignature signature;
   CodeBuilder b;
   Storage storage;
+  HostMemory memory;
   size_t assertions = 0;
   DenseMap<Value, size_t> inputIndices;
   /// The bytes that hold what kernels at load leave for the calls.

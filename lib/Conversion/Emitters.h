@@ -24,6 +24,19 @@ void emitBucketSort(CodeBuilder &b, const Storage &storage, BucketizeOp op);
 /// `storage` has the op's source and its result.
 void emitCumsum(CodeBuilder &b, const Storage &storage, CumsumOp op);
 
+class HostMemory;
+
+/// The workspace slot that holds a tensor.
+int64_t slotOf(Value tensor);
+
+/// `storage` has the loop's operands, and gets its results.
+void emitLoop(CodeBuilder &b, Storage &storage, HostMemory &memory, WhileOp loop,
+              function_ref<void()> emitBody);
+
+/// The first lets the memory of the source grow, and the second copies the tail there.
+void makeRoom(CodeBuilder &b, Storage &storage, HostMemory &memory, AppendOp op);
+void emitAppend(CodeBuilder &b, const Storage &storage, AppendOp op);
+
 /// The largest length of a ragged dim.
 Value emitExtent(CodeBuilder &b, const Storage &storage, DimAttr dim);
 

@@ -1,5 +1,6 @@
 #include "Legality.h"
 
+#include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
@@ -10,7 +11,7 @@
 
 namespace rf {
 
-static LogicalResult verifyProducts(KernelOp kernel) {
+static LogicalResult verifyProducts(KernelOp kernel, DimsRef allMembers) {
   auto products = llvm::filter_to_vector(llvm::make_pointer_range(*kernel.getBody()), isProduct);
   if (products.empty())
     return success();
@@ -37,16 +38,17 @@ static LogicalResult verifyProducts(KernelOp kernel) {
       return op.emitOpError(
           "does not fit the tiles of its kernel; run --rf-to-core and --rf-form-kernels");
   }
-  for (auto bucketize : kernel->getBlock()->getOps<BucketizeOp>())
+  for (DimAttr members : allMembers)
     for (Operation *op : products)
-      if (DimAttr members = tagOf(bucketize.getMembers());
-          llvm::is_contained(withAncestors(uniteDims(op->getOperands())), members))
+      if (llvm::is_contained(withAncestors(uniteDims(op->getOperands())), members))
         return op->emitOpError() << "cannot run over " << describe(members)
                                  << ", which rf.bucketize binds";
   return success();
 }
 
 static LogicalResult verifyAtLoad(KernelOp kernel) {
+  if (!isa<func::FuncOp>(kernel->getParentOp()))
+    return kernel.emitOpError("runs at load, so it cannot be in a loop");
   SetVector<Value> read;
   getUsedValuesDefinedAbove(kernel.getRegion(), read);
   for (Value value : read) {
@@ -63,12 +65,12 @@ static LogicalResult verifyAtLoad(KernelOp kernel) {
   return success();
 }
 
-static LogicalResult verifyKernel(KernelOp kernel) {
+static LogicalResult verifyKernel(KernelOp kernel, DimsRef allMembers) {
   Dims parallel = toDims(kernel.getParallel());
   if (kernel.getNumResults() == 0)
     return kernel.emitOpError("has no results");
   for (Operation &op : *kernel.getBody()) {
-    if (!isa<YieldOp>(op) && !isCore(op))
+    if (!isCore(op))
       return op.emitOpError("is not a core op; run --rf-to-core first");
     if (isStored(&op))
       for (const Read &read : Stage(&op).reads)
@@ -77,18 +79,54 @@ static LogicalResult verifyKernel(KernelOp kernel) {
           return op.emitOpError() << "gathers along " << describe(crossed[0])
                                   << " from what other tasks of its kernel store";
   }
-  return success(succeeded(verifyProducts(kernel)) &&
+  return success(succeeded(verifyProducts(kernel, allMembers)) &&
                  (!kernel.getAtLoad() || succeeded(verifyAtLoad(kernel))));
 }
 
-static LogicalResult verifyResults(func::FuncOp function) {
+static LogicalResult verifyLoop(WhileOp loop, DimsRef allMembers) {
+  auto fail = [](Operation *op) {
+    return op->emitOpError("is not laid out for a loop; run --rf-to-core and --rf-form-kernels");
+  };
+  for (auto append : loop.getOps<AppendOp>())
+    if (DimsRef source = dimsOf(append.getSource());
+        !findGrownArgument(append) || source.front() != append.getAlong()[0] ||
+        dimsOf(append).drop_front() != source.drop_front())
+      return fail(append);
+
+  ValueRange arguments = loop.getBody()->getArguments();
+  for (BlockArgument argument : loop.getBody()->getArguments()) {
+    auto axesOf = [](Value value) {
+      return isTensor(value) ? dimsOf(value) : tagOf(value).getPer();
+    };
+    unsigned index = argument.getArgNumber();
+    for (ValueRange others :
+         ArrayRef<ValueRange>{loop.getInitial(), loop.getNext(), loop.getResults()}) {
+      Value other = others[index];
+      Dims dims = withAncestors(isTensor(other) ? dimsOf(other) : DimsRef(tagOf(other)));
+      if (Dims(axesOf(other)) != carryDims(axesOf(argument), arguments, others) ||
+          !intersect(dims, allMembers).empty())
+        return fail(loop);
+    }
+    auto isStoredIn = [](Value tensor, Block *block) {
+      return tensor.getDefiningOp<KernelOp>() && tensor.getParentBlock() == block;
+    };
+    Value initial = loop.getInitial()[index], next = loop.getNext()[index];
+    if (isTensor(argument) &&
+        (!isStoredIn(initial, loop->getBlock()) || !initial.hasOneUse() ||
+         (!growsInPlace(argument) &&
+          (!isStoredIn(next, loop.getBody()) || llvm::count(loop.getNext(), next) > 1))))
+      return fail(loop);
+  }
+  return success();
+}
+
+static LogicalResult verifyResults(func::FuncOp function, DimsRef allMembers) {
   Operation *terminator = function.front().getTerminator();
   for (Value value : terminator->getOperands()) {
     if (!value.getDefiningOp<KernelOp>() || llvm::count(terminator->getOperands(), value) > 1)
       return terminator->emitOpError("needs distinct results of kernels");
-    for (auto bucketize : function.getOps<BucketizeOp>())
-      if (DimAttr members = tagOf(bucketize.getMembers());
-          llvm::is_contained(withAncestors(dimsOf(value)), members))
+    for (DimAttr members : allMembers)
+      if (llvm::is_contained(withAncestors(dimsOf(value)), members))
         return terminator->emitOpError() << "cannot return a tensor over " << describe(members)
                                          << ", which rf.bucketize binds";
   }
@@ -98,10 +136,17 @@ static LogicalResult verifyResults(func::FuncOp function) {
 LogicalResult verifyPlanned(func::FuncOp function, bool isForGPU) {
   if (failed(verifyProgram(function)))
     return failure();
-  for (Operation &op : function.front().without_terminator()) {
-    if (!isa<KernelOp, BucketizeOp, CumsumOp, BindDimOp, StaticDimOp, AssertOp>(op))
+  Dims allMembers;
+  for (auto bucketize : opsOf<BucketizeOp>(function))
+    allMembers.push_back(tagOf(bucketize.getMembers()));
+  for (SmallVector<Operation *> ops = opsOf(function);
+       Operation &op : llvm::make_pointee_range(ops)) {
+    if (!hasSlots(&op) &&
+        !isa<BindDimOp, StaticDimOp, AssertOp, AppendOp, YieldOp, func::ReturnOp>(op))
       return op.emitOpError(
           "is not in a kernel; a program needs all its ops in kernels, or else --rf-form-kernels");
+    if (isa<AppendOp>(op) && !isa<WhileOp>(op.getParentOp()))
+      return op.emitOpError("is not in a loop; run --rf-to-core first");
     if (auto bind = dyn_cast<BindDimOp>(op))
       if (Value lengths = bind.getLengths();
           !lengths.getDefiningOp<KernelOp>() || !elementTypeOf(lengths).isInteger(64) ||
@@ -111,12 +156,14 @@ LogicalResult verifyPlanned(func::FuncOp function, bool isForGPU) {
             "needs i64 lengths that a kernel stores for it in the order of `per`");
     if (auto kernel = dyn_cast<KernelOp>(op); kernel && kernel.getAtLoad() && isForGPU)
       return op.emitOpError("cannot run at load on a GPU; use --rf-form-kernels=at-load=false");
-    if (auto kernel = dyn_cast<KernelOp>(op); kernel && failed(verifyKernel(kernel)))
+    if (auto kernel = dyn_cast<KernelOp>(op); kernel && failed(verifyKernel(kernel, allMembers)))
       return failure();
-    if (isa<KernelOp, BucketizeOp, CumsumOp>(op) && !op.hasAttr("slots"))
+    if (auto loop = dyn_cast<WhileOp>(op); loop && failed(verifyLoop(loop, allMembers)))
+      return failure();
+    if (hasSlots(&op) && !op.hasAttr("slots"))
       return op.emitOpError("has no slots; run --rf-plan-memory first");
   }
-  return verifyResults(function);
+  return verifyResults(function, allMembers);
 }
 
 } // namespace rf

@@ -39,6 +39,8 @@ void buildToCorePipeline(OpPassManager &passes) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createExpandRecurrences());
   functions.addPass(createCanonicalizeDims());
+  functions.addPass(createNormalizeLoops());
+  functions.addPass(createAppendInPlace());
   functions.addPass(createExpandDerivedDims());
   functions.addPass(createExpandViews());
   functions.addPass(createInsertChecks());
@@ -62,6 +64,9 @@ void buildToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
   // cuBLASLt takes weights as they are, and is faster the wider they are.
   functions.addPass(createFoldViews({/*intoWeights=*/!isForGPU}));
   functions.addPass(createCSEPass());
+  functions.addPass(createHoistInvariants());
+  functions.addPass(createCSEPass());
+  functions.addPass(createSkipFinished());
   functions.addPass(createArrangeProducts({/*packWeights=*/!isForGPU}));
   functions.addPass(isForGPU ? createFormKernels({kCostToShareOnGPU, /*atLoad=*/false})
                              : createFormKernels());

@@ -64,6 +64,12 @@ LogicalResult WhileOp::verifyRegions() {
   ValueRange carried = getBody()->getArguments();
   if (!llvm::all_of(carried.getTypes(), llvm::IsaPred<TensorType, DimType>))
     return emitOpError("can only carry rf tensors and dims");
+  for (auto [argument, result] : llvm::zip(carried, getResults()))
+    if (carried.size() == getNumResults() && !isTensor(argument) && !isTensor(result) &&
+        tagOf(argument).getPer() !=
+            DimsRef(carryDims(tagOf(result).getPer(), getResults(), carried)))
+      return emitOpError() << "needs " << describe(tagOf(result))
+                           << " to vary over the same dims as " << describe(tagOf(argument));
   if (getSlotsAttr() && getSlotsAttr().size() != getNumResults())
     return emitOpError("needs one slot per result");
   return success(succeeded(verifyCondition(*this, getCondition())) &&

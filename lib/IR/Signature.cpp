@@ -109,6 +109,10 @@ ProgramSignature::ProgramSignature(func::FuncOp function) : function(function) {
   for (Value value : dimValues)
     if (findCarrier(value) || isa_and_nonnull<BindDimOp, WhileOp>(value.getDefiningOp()))
       addValue(value);
+  for (WhileOp loop : opsOf<WhileOp>(function))
+    for (Value value : llvm::concat<Value>(loop.getInitial(), loop.getNext()))
+      if (!isTensor(value))
+        addValue(value);
   llvm::for_each(function.front().getTerminator()->getOperands(), addValue);
   assertions = opsOf<AssertOp>(function);
 }

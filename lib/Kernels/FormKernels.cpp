@@ -1,6 +1,7 @@
 #include "KernelGraph.h"
 #include "StoredValues.h"
 #include "rf/Analysis/Products.h"
+#include "rf/IR/Blocks.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
 #include "rf/Kernels/Stage.h"
@@ -46,7 +47,7 @@ void expandToSum(MatmulOp op) {
 
 void expandUntiled(Block &block) {
   DenseMap<Operation *, AttentionOp> scoreProducts = findScoreProducts(block);
-  for (auto matmul : llvm::make_early_inc_range(block.getOps<MatmulOp>()))
+  for (auto matmul : opsOf<MatmulOp>(block))
     if (!scoreProducts.contains(matmul) && !MatmulLayout::of(matmul))
       expandToSum(matmul);
 }
@@ -94,42 +95,48 @@ void buildKernel(OpBuilder &b, const Unit &unit, std::unique_ptr<Block> body) {
   kernel.getRegion().push_back(body.release());
 }
 
+void formKernels(Block &block, bool hasLoadTime) {
+  // Only when all kernels have their copies do the uses tell which values leave a kernel.
+  std::vector<Unit> units = groupIntoUnits(block, hasLoadTime);
+  std::vector<std::unique_ptr<Block>> bodies(units.size());
+  for (auto [unit, body] : llvm::zip_equal(units, bodies))
+    if (unit.isKernel())
+      fillBody(unit, *(body = std::make_unique<Block>()));
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isInlined(&op))
+      op.erase();
+
+  OpBuilder b(block.getTerminator());
+  for (auto [unit, body] : llvm::zip_equal(units, bodies))
+    if (body)
+      buildKernel(b, unit, std::move(body));
+    else
+      unit.ops.front()->moveBefore(block.getTerminator());
+}
+
 struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
   using ProgramPass::ProgramPass;
 
   void runOnProgram(func::FuncOp function) override {
     Block &block = function.front();
-    for (Operation &op : block.without_terminator())
-      if (!isCore(op)) {
-        op.emitOpError(isa<KernelOp>(op)
-                           ? "is formed already; go on with --rf-plan-memory, or with rf-translate"
-                           : "is not a core op; run --rf-to-core first");
+    for (Operation *op : opsOf(block))
+      if (op != block.getTerminator() && !isCore(*op)) {
+        op->emitOpError(isa<KernelOp>(op)
+                            ? "is formed already; go on with --rf-plan-memory, or with rf-translate"
+                            : "is not a core op; run --rf-to-core first");
         return signalPassFailure();
       }
     IRRewriter rewriter(function);
     (void)runRegionDCE(rewriter, function.getBody());
     expandUntiled(block);
-    for (auto reduce : block.getOps<ReduceOp>())
+    for (auto reduce : opsOf<ReduceOp>(block))
       splitAtParents(reduce);
     insertKeeps(function, costToShare, atLoad);
     expandUntiled(block); // A stored value may have parted a matmul from its attention.
 
-    // Only when all kernels have their copies do the uses tell which values leave a kernel.
-    std::vector<Unit> units = groupIntoUnits(block, atLoad);
-    std::vector<std::unique_ptr<Block>> bodies(units.size());
-    for (auto [unit, body] : llvm::zip_equal(units, bodies))
-      if (unit.isKernel())
-        fillBody(unit, *(body = std::make_unique<Block>()));
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-      if (isInlined(&op))
-        op.erase();
-
-    OpBuilder b(block.getTerminator());
-    for (auto [unit, body] : llvm::zip_equal(units, bodies))
-      if (body)
-        buildKernel(b, unit, std::move(body));
-      else
-        unit.ops.front()->moveBefore(block.getTerminator());
+    // A loop's kernels tell which values it needs from before.
+    for (SmallVector<Block *> blocks = blocksOf(function); Block *inner : llvm::reverse(blocks))
+      formKernels(*inner, atLoad && inner == &block);
   }
 };
 } // namespace

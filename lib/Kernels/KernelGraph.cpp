@@ -27,8 +27,10 @@ public:
 
   void addHostOp(Operation *op) {
     Unit unit{{op}, {}, {}};
-    for (Value operand : op->getOperands())
-      addProducer(unit, operand);
+    op->walk([&](Operation *inner) {
+      for (Value operand : inner->getOperands())
+        addProducer(unit, operand);
+    });
     // Of several faults in the input, the program's first is reported.
     if (lastHostOp)
       unit.needs.insert(*lastHostOp);

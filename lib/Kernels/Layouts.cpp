@@ -2,6 +2,7 @@
 
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
+#include "rf/IR/Blocks.h"
 #include "rf/Kernels/Stage.h"
 
 namespace rf {
@@ -32,20 +33,20 @@ void chooseLayouts(Block &block, const DenseSet<Operation *> &fixed,
     return isStored(op) && !fixed.contains(op) && !isReadByHost(op->getResult(0));
   };
   DenseSet<Value> settled;
-  for (Operation &op : block) {
+  for (Operation *op : opsOf(block)) {
     if (auto matmul = dyn_cast<MatmulOp>(op)) {
       if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul))
         reorder(matmul, layout->resultOrder());
     } else if (auto attention = dyn_cast<AttentionOp>(op)) {
       if (std::optional<AttentionLayout> layout = AttentionLayout::of(attention))
         reorder(attention, layout->resultOrder());
-    } else if (isStored(&op)) {
-      Stage stage(&op);
+    } else if (isStored(op)) {
+      Stage stage(op);
       const Read *largest = findLargest(stage);
       if (!largest)
         continue;
       Dims order = largest->varyingDims();
-      if (isFree(&op) && isSubset(withoutUnitDims(dimsOf(stage.result())), order))
+      if (isFree(op) && isSubset(withoutUnitDims(dimsOf(stage.result())), order))
         reorder(stage.result(), order);
       // A constant follows its first reader instead, as a filter does the frames.
       for (const Read &read : stage.reads)

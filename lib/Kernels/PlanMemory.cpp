@@ -1,3 +1,4 @@
+#include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
@@ -11,22 +12,32 @@ namespace rf {
 
 namespace {
 
-/// The last op of `block` that needs the memory of each value.
-DenseMap<Value, Operation *> findLastUses(Block &block) {
+/// The last op that needs the memory of each value. A loop needs what it reads until its end.
+DenseMap<Value, Operation *> findLastUses(ArrayRef<Operation *> ops) {
   DenseMap<Value, Operation *> lastUses;
   // The lengths of a bucketize's members serve every tensor with that dim.
   DenseMap<DimAttr, Value> members;
-  for (Operation &top : block) {
-    if (auto bucketize = dyn_cast<BucketizeOp>(top))
-      members[tagOf(bucketize.getMembers())] = bucketize.getMembers();
-    top.walk([&](Operation *op) {
+  for (Operation *top : ops) {
+    auto use = [&](Value value) {
+      Operation *user = value.getParentBlock()->findAncestorOpInBlock(*top);
+      if (auto loop = dyn_cast_or_null<WhileOp>(user))
+        user = loop.getBody()->getTerminator();
+      lastUses[value] = user;
+    };
+    auto visit = [&](Operation *op) {
       for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
-        lastUses[value] = &top;
+        use(value);
         for (DimAttr dim : withAncestors(isTensor(value) ? dimsOf(value) : DimsRef(tagOf(value))))
           if (Value lengths = members.lookup(dim))
-            lastUses[lengths] = &top;
+            use(lengths);
       }
-    });
+    };
+    if (auto bucketize = dyn_cast<BucketizeOp>(top))
+      members[tagOf(bucketize.getMembers())] = bucketize.getMembers();
+    if (isa<KernelOp>(top))
+      top->walk(visit);
+    else
+      visit(top);
   }
   return lastUses;
 }
@@ -67,21 +78,41 @@ struct PlanMemory final : ProgramPass<impl::PlanMemoryBase<PlanMemory>> {
   using ProgramPass::ProgramPass;
 
   void runOnProgram(func::FuncOp function) override {
-    Block &block = function.front();
-    DenseMap<Value, Operation *> lastUses = findLastUses(block);
+    SmallVector<Operation *> ops = opsOf(function);
+    DenseMap<Value, Operation *> lastUses = findLastUses(ops);
     DenseMap<Operation *, size_t> numbers;
-    for (auto [number, op] : llvm::enumerate(block))
-      numbers[&op] = number;
-    auto owners = llvm::filter_to_vector(llvm::make_pointer_range(block),
-                                         llvm::IsaPred<KernelOp, BucketizeOp, CumsumOp>);
+    for (auto [number, op] : llvm::enumerate(ops))
+      numbers[op] = number;
+
+    // An initial value is stored in the slot of its loop's result.
+    DenseMap<Value, Value> heirs;
+    DenseSet<Value> swapped;
+    for (WhileOp loop : opsOf<WhileOp>(function)) {
+      for (auto [initial, result] : llvm::zip_equal(loop.getInitial(), loop.getResults()))
+        if (isTensor(initial) && initial.getDefiningOp())
+          heirs[initial] = result;
+      swapped.insert_range(loop.getNext());
+    }
+    auto needsSlot = [&](OpResult result) {
+      auto kernel = dyn_cast<KernelOp>(result.getOwner());
+      if (!kernel)
+        return !isa<WhileOp>(result.getOwner());
+      return kernel.getAtLoad() ? !isReadInCalls(result) : lastUses[result] != ops.back();
+    };
+
+    auto owners = llvm::filter_to_vector(ops, hasSlots);
     SmallVector<Tenant> tenants;
     for (Operation *op : owners)
-      for (OpResult result : op->getResults())
-        if (auto kernel = dyn_cast<KernelOp>(op);
-            !kernel || (kernel.getAtLoad() ? !isReadInCalls(result)
-                                           : lastUses[result] != block.getTerminator()))
-          tenants.push_back({result, numbers[op], numbers[lastUses[result]], staticSize(result)});
+      for (OpResult result : llvm::make_filter_range(op->getResults(), needsSlot)) {
+        Value last = heirs.lookup_or(result, result);
+        tenants.push_back({result, numbers[op], numbers[lastUses[last]], staticSize(result)});
+        // Were this slot shared, swapping would make others as large as its largest tenant.
+        if (swapped.contains(result))
+          tenants.back() = {result, 0, ops.size(), 0};
+      }
     DenseMap<Value, int64_t> slots = assignSlots(tenants, reuse);
+    for (auto [initial, result] : heirs)
+      slots[result] = slots.lookup_or(initial, -1);
     for (Operation *op : owners)
       op->setAttr("slots",
                   DenseI64ArrayAttr::get(&getContext(),

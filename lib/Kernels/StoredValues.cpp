@@ -1,6 +1,8 @@
 #include "StoredValues.h"
 
+#include "CarriedValues.h"
 #include "Layouts.h"
+#include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
@@ -30,6 +32,14 @@ void keepForHost(Operation *op) {
     OpBuilder b(op);
     auto type = TensorType::get(tagOf(bind).getPer(), b.getI64Type());
     op->setOperand(0, keepAfter(CastOp::create(b, op->getLoc(), type, bind.getLengths()), type));
+  } else if (auto loop = dyn_cast<WhileOp>(op)) {
+    keepCarriedValues(loop);
+  } else if (auto append = dyn_cast<AppendOp>(op)) {
+    OpBuilder b(op);
+    Dims order = unite(intersect(toDims(append.getAlong()), dimsOf(append.getTail())),
+                       DimsRef(dimsOf(append)).drop_front());
+    append.getTailMutable().set(KeepOp::create(
+        b, op->getLoc(), TensorType::get(order, elementTypeOf(append)), append.getTail()));
   } else if (isa<AssertOp, BucketizeOp, CumsumOp, func::ReturnOp>(op)) {
     for (OpOperand &use : op->getOpOperands())
       if (Value value = use.get();
@@ -70,14 +80,14 @@ bool isBroadcast(OpOperand &use) {
 /// The cost of each inlined op together with the operands that it needs as often as it runs.
 DenseMap<Value, unsigned> accumulateCosts(Block &block, unsigned limit) {
   DenseMap<Value, unsigned> costs;
-  for (Operation &op : block) {
-    if (!isInlined(&op))
+  for (Operation *op : opsOf(block)) {
+    if (!isInlined(op))
       continue;
-    unsigned cost = costOf(&op);
-    for (OpOperand &use : op.getOpOperands())
+    unsigned cost = costOf(op);
+    for (OpOperand &use : op->getOpOperands())
       if (isTensor(use.get()) && !isBroadcast(use))
         cost += costs.lookup(use.get());
-    costs[op.getResult(0)] = std::min(cost, limit);
+    costs[op->getResult(0)] = std::min(cost, limit);
   }
   return costs;
 }
@@ -87,6 +97,8 @@ struct Demand {
   /// The one stage or gather that evaluates it; null if there are several.
   Operation *reader = nullptr;
   unsigned depth = 0;
+  /// Whether that happens in each iteration of a loop that comes after the value.
+  bool isRepeated = false;
 };
 
 Demand demandOn(Value value, const DenseMap<Operation *, Demand> &demands) {
@@ -97,7 +109,9 @@ Demand demandOn(Value value, const DenseMap<Operation *, Demand> &demands) {
     if (isGatherSource(use) && next.reader)
       next.reader = user;
     total = {!total || total->reader == next.reader ? next.reader : nullptr,
-             std::max(total ? total->depth : 0, next.depth + 1)};
+             std::max(total ? total->depth : 0, next.depth + 1),
+             (total && total->isRepeated) || next.isRepeated ||
+                 user->getBlock() != value.getParentBlock()};
   }
   return total.value_or(Demand());
 }
@@ -106,7 +120,8 @@ Demand demandOn(Value value, const DenseMap<Operation *, Demand> &demands) {
 Operation *keep(Value value) {
   auto users = value.getUsers();
   auto found = llvm::find_if(users, [&](Operation *user) {
-    return isa<KeepOp>(user) && user->getResult(0).getType() == value.getType();
+    return isa<KeepOp>(user) && user->getResult(0).getType() == value.getType() &&
+           user->getBlock() == value.getParentBlock() && !isInitialValue(user->getResult(0));
   });
   Operation *kept = found == users.end() ? keepAfter(value, value.getType()) : *found;
   kept->moveAfter(value.getDefiningOp());
@@ -121,7 +136,7 @@ Value findEpilogueEnd(Value product) {
   for (Value value = product, end;;) {
     end = readers.empty() ? value : end;
     for (Operation *user : value.getUsers())
-      readers.push(user);
+      readers.push(product.getParentBlock()->findAncestorOpInBlock(*user));
     Operation *next = readers.empty() ? nullptr : readers.top();
     if (!isa_and_nonnull<ElementwiseOp, TransposeOp>(next) ||
         !isSameSet(dimsOf(next->getResult(0)), dimsOf(product)))
@@ -139,7 +154,15 @@ public:
 
   void visit(GatherOp op, bool isConstant) {
     Value source = op.getSource();
-    if (!matchMerge(op) || !isInlined(source.getDefiningOp()))
+    if (!isInlined(source.getDefiningOp()))
+      return;
+    // A small table that is read many times is worth a copy whose rows are vectors.
+    for (DimAttr dim : dimsOf(source))
+      if (Dims along = toDims(op.getAlong());
+          isa<WhileOp>(op->getParentOp()) && sharesIndices(op, dim) && areStatic(along) &&
+          staticVolume(dimsOf(op)) >= 2 * staticVolume(dimsOf(source)))
+        return keepAs(source, unite(subtract(dimsOf(source), dim), dim));
+    if (!matchMerge(op))
       return;
     Dims order(dimsOf(source)), along = toDims(op.getAlong());
     if (!isConstant && !isRunIn(along, order))
@@ -208,7 +231,7 @@ void keepConstants(func::FuncOp function) {
 /// The arithmetic of views, which a kernel does on addresses.
 DenseSet<Operation *> findAddressOps(Block &block) {
   DenseSet<Operation *> ops;
-  for (auto gather : block.getOps<GatherOp>())
+  for (auto gather : opsOf<GatherOp>(block))
     for (Value indices : gather.getIndices()) {
       ops.insert_range(LinearIndex(indices).ops);
       for (; matchMerge(gather) && indices.getDefiningOp<CombineOp>();
@@ -221,7 +244,7 @@ DenseSet<Operation *> findAddressOps(Block &block) {
 /// The parts of scores that would take memory for each pair of a query and a key.
 DenseSet<Operation *> findPairwiseOps(Block &block) {
   DenseSet<Operation *> ops;
-  for (auto attention : block.getOps<AttentionOp>()) {
+  for (auto attention : opsOf<AttentionOp>(block)) {
     std::optional<AttentionLayout> layout = AttentionLayout::of(attention);
     SmallVector<Value> pending{attention.getScores()};
     while (layout && !pending.empty())
@@ -233,10 +256,19 @@ DenseSet<Operation *> findPairwiseOps(Block &block) {
   return ops;
 }
 
+/// Whether `op` only moves elements, in a way that its readers can follow.
+bool isView(Operation *op) {
+  auto gather = dyn_cast<GatherOp>(op);
+  return isa<TransposeOp, ExpandDimsOp>(op) ||
+         (gather && (matchMerge(gather) || llvm::all_of(gather.getIndices(), [](Value indices) {
+                       return LinearIndex(indices).indirectDims().empty();
+                     })));
+}
+
 void keepCostlyValues(Block &block, unsigned costToShare) {
   // Padded to the largest bucket, a tensor over members could be far larger than its source.
   Dims members;
-  for (auto bucketize : block.getOps<BucketizeOp>())
+  for (auto bucketize : opsOf<BucketizeOp>(block))
     members.push_back(tagOf(bucketize.getMembers()));
 
   // Going backward stores the last value that readers share, which frees those before it.
@@ -244,14 +276,15 @@ void keepCostlyValues(Block &block, unsigned costToShare) {
   DenseMap<Operation *, Demand> demands;
   DenseSet<Operation *> neverKept = findAddressOps(block);
   neverKept.insert_range(findPairwiseOps(block));
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block)))) {
+  for (SmallVector<Operation *> ops = opsOf(block); Operation *op : llvm::reverse(ops)) {
     if (!isInlined(op))
       continue;
     Value value = op->getResult(0);
     Demand demand = demandOn(value, demands);
-    bool isCostly =
-        (!demand.reader && costs[value] >= costToShare) ||
-        (llvm::any_of(value.getUses(), isBroadcast) && costs[value] >= kCostToBroadcast);
+    bool isRepeated =
+        llvm::any_of(value.getUses(), isBroadcast) || (demand.isRepeated && !isView(op));
+    bool isCostly = (!demand.reader && costs[value] >= costToShare) ||
+                    (isRepeated && costs[value] >= kCostToBroadcast);
     isCostly = isCostly && intersect(dimsOf(value), members).empty() && !neverKept.contains(op);
     demands[op] = isCostly || demand.depth > kMaxDepth ? Demand{keep(value)} : demand;
   }
@@ -261,23 +294,25 @@ void keepCostlyValues(Block &block, unsigned costToShare) {
 
 void insertKeeps(func::FuncOp function, unsigned costToShare, bool hasLoadTime) {
   Block &block = function.front();
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
-    keepForHost(op);
+  llvm::for_each(opsOf(block), keepForHost);
 
   DenseSet<Operation *> fixed;
   OperandKeeper operands(fixed);
   DenseSet<Value> constants = findConstants(function);
   DenseMap<Operation *, AttentionOp> scoreProducts = findScoreProducts(block);
-  for (auto gather : block.getOps<GatherOp>())
+  for (auto gather : opsOf<GatherOp>(block))
     operands.visit(gather, constants.contains(gather));
-  for (auto matmul : block.getOps<MatmulOp>())
+  for (auto matmul : opsOf<MatmulOp>(block))
     if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul);
         layout && !scoreProducts.contains(matmul))
       operands.visit(matmul, *layout);
-  for (Operation &op : block)
-    if (isProduct(&op) && !scoreProducts.contains(&op))
-      if (Value end = findEpilogueEnd(op.getResult(0));
-          end != op.getResult(0) && !llvm::all_of(end.getUsers(), llvm::IsaPred<KeepOp>))
+  auto isKeptNearby = [](Operation *user) {
+    return isa<KeepOp>(user) && user->getBlock() == user->getOperand(0).getParentBlock();
+  };
+  for (Operation *op : opsOf(block))
+    if (isProduct(op) && !scoreProducts.contains(op))
+      if (Value end = findEpilogueEnd(op->getResult(0));
+          end != op->getResult(0) && !llvm::all_of(end.getUsers(), isKeptNearby))
         keep(end);
   if (hasLoadTime)
     keepConstants(function);

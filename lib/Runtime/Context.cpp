@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <numeric>
 
 namespace rf::runtime {
@@ -43,6 +44,17 @@ void *Context::Slot::reserve(size_t wanted) {
     bytes = wanted;
   }
   return memory.get();
+}
+
+void *Context::Slot::grow(size_t wanted) {
+  if (wanted > bytes) {
+    Slot larger;
+    void *target = larger.reserve(std::max(wanted, 2 * bytes));
+    if (bytes > 0)
+      std::memcpy(target, memory.get(), bytes);
+    *this = larger;
+  }
+  return reserve(wanted);
 }
 
 size_t Context::workspaceBytes() const {
@@ -176,10 +188,28 @@ struct Services {
     return guarded([&](Context &context) { return view(slotOf(context, slot, bytes), bytes); });
   }
 
+  // These two get slots that have been asked for before.
+  static RFBytes growWorkspace(size_t slot, size_t bytes) {
+    return guarded([&](Context &context) {
+      return view(context.device ? context.device->growWorkspace(slot, bytes)
+                                 : context.slots[slot].grow(bytes),
+                  bytes);
+    });
+  }
+  static void swapWorkspace(size_t slot, size_t other) {
+    if (current->device)
+      current->device->swapWorkspace(slot, other);
+    else
+      std::swap(current->slots[slot], current->slots[other]);
+  }
+
+  static void copyDim(size_t dim, size_t source) {
+    guarded([&](Context &context) { context.frame.dims[dim] = context.frame.dims[source]; });
+  }
+
   static void bindDim(size_t dim, size_t slot) {
     guarded([&](Context &context) {
-      Shape shape = context.frame.extentsOf(context.program.signature.dims[dim].per);
-      size_t bytes = countBytes(shape, sizeof(int64_t));
+      size_t bytes = context.frame.countLengths(dim) * sizeof(int64_t);
       void *lengths = slotOf(context, slot, bytes);
       if (context.device)
         lengths = context.device->download(lengths, bytes);
@@ -244,6 +274,13 @@ void _mlir_ciface_rf_workspace(RFBytes *result, int64_t slot, int64_t bytes) {
   *result = Services::workspace(slot, bytes);
 }
 
+void _mlir_ciface_rf_grow_workspace(RFBytes *result, int64_t slot, int64_t bytes) {
+  *result = Services::growWorkspace(slot, bytes);
+}
+void _mlir_ciface_rf_swap_workspace(int64_t slot, int64_t other) {
+  Services::swapWorkspace(slot, other);
+}
+void _mlir_ciface_rf_copy_dim(int64_t dim, int64_t source) { Services::copyDim(dim, source); }
 void _mlir_ciface_rf_dim_lengths(RFBytes *result, int64_t dim) { *result = Services::lengths(dim); }
 
 void _mlir_ciface_rf_dim_starts(RFBytes *result, int64_t dim) { *result = Services::starts(dim); }

@@ -13,6 +13,12 @@ static std::span<const size_t> axesOf(const Signature &signature, const Key &key
   return key.isSize ? signature.dims[key.index].per : signature.inputs[key.index].dims;
 }
 
+/// Whether the lengths of `dim` have no padding themselves.
+static bool hasDenseLengths(const Signature &signature, size_t dim) {
+  return std::ranges::all_of(signature.dims[dim].per,
+                             [&](size_t parent) { return signature.dims[parent].per.empty(); });
+}
+
 static void checkRank(const Signature &signature, const std::string &key, const Array &array,
                       std::span<const size_t> axes, DType dtype) {
   if (array.shape.size() != axes.size())
@@ -144,8 +150,7 @@ void Frame::readLengths(size_t dim, const Array &lengths, DimValue &value,
     throw Error(describeSource(), " holds ", info(lengths.dtype).name,
                 ", but lengths are integers");
   if (lengths.dtype == DType::Int32 && lengths.isPlain() && lengths.shape == shape &&
-      std::ranges::all_of(spec.per,
-                          [&](size_t parent) { return signature.dims[parent].per.empty(); })) {
+      hasDenseLengths(signature, dim)) {
     // The usual case needs no look at single positions, unless there is a fault to name.
     const auto *first = static_cast<const int32_t *>(lengths.data);
     value.lengths.assign(first, first + lengths.size());
@@ -175,8 +180,24 @@ void Frame::readLengths(size_t dim, const Array &lengths, DimValue &value,
   }
 }
 
+size_t Frame::countLengths(size_t dim) const {
+  size_t count = 1;
+  for (size_t parent : signature.dims[dim].per)
+    count *= dims[parent].extent;
+  return count;
+}
+
 void Frame::bindComputedDim(size_t dim, const int64_t *lengths) {
   const DimSpec &spec = signature.dims[dim];
+  // The usual case allocates nothing, as loops bind dims in each iteration.
+  if (std::span given(lengths, countLengths(dim));
+      hasDenseLengths(signature, dim) && std::ranges::all_of(given, [](int64_t length) {
+        return length >= 0 && length <= kMaxLength;
+      })) {
+    dims[dim].lengths.assign(given.begin(), given.end());
+    dims[dim].extent = given.empty() ? 0 : std::ranges::max(given);
+    return;
+  }
   Array array;
   array.dtype = DType::Int64;
   array.shape = extentsOf(spec.per);

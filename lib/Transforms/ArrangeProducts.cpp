@@ -47,8 +47,11 @@ public:
     if (dimsOf(op.getRhs()).size() + 1 > kMaxRank)
       return;
     Value &packed = packings[{op.getRhs(), b.dimsAttr(inner), layout->columns.major}];
-    b.moveTo(op);
-    if (!packed)
+    Operation *place = op;
+    while (isa<WhileOp>(place->getParentOp()) && isAvailableAt(op.getRhs(), place->getParentOp()))
+      place = place->getParentOp();
+    b.moveTo(place);
+    if (!b.canUse(packed))
       packed = cutIntoTiles(op.getRhs(), *layout);
     op.getRhsMutable().set(packed);
   }
@@ -88,7 +91,7 @@ struct ArrangeProducts final : ProgramPass<impl::ArrangeProductsBase<ArrangeProd
   void runOnProgram(func::FuncOp function) override {
     Arranger arranger(function);
     DenseMap<Operation *, AttentionOp> scoreProducts = findScoreProducts(function.front());
-    for (auto matmul : function.getOps<MatmulOp>()) {
+    for (auto matmul : opsOf<MatmulOp>(function)) {
       arranger.orient(matmul);
       arranger.orderDepth(matmul);
       if (packWeights && !scoreProducts.contains(matmul))

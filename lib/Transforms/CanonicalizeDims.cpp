@@ -66,17 +66,19 @@ Value findSizedDim(Value tensor) {
 /// Turns each rf.bind_dim of lengths that a dim already has into a copy of that dim, and says
 /// whether there was one.
 bool deriveRepeatedBindings(func::FuncOp function) {
-  if (function.getOps<BindDimOp>().empty())
+  if (opsOf<BindDimOp>(function).empty())
     return false;
   IRRewriter rewriter(function);
   DominanceInfo dominance(function);
   eliminateCommonSubExpressions(rewriter, dominance, function);
   DenseMap<Value, Value> bound;
   bool hasChanged = false;
-  for (auto bind : llvm::make_early_inc_range(function.getOps<BindDimOp>())) {
+  for (auto bind : opsOf<BindDimOp>(function)) {
     Value original = findSizedDim(bind.getLengths());
-    if (!original)
-      original = bound.try_emplace(bind.getLengths(), bind).first->second;
+    if (!original) {
+      Value &first = bound[bind.getLengths()];
+      original = first = first && isAvailableAt(first, bind) ? first : bind;
+    }
     if (original == bind)
       continue;
     rewriter.setInsertionPoint(bind);
@@ -98,8 +100,9 @@ DenseMap<DimAttr, DenseSet<unsigned>> findPlaces(func::FuncOp function) {
       places[dim].insert(count);
     ++count;
   };
-  for (BlockArgument argument : function.getArguments())
-    addPlace(isTensor(argument) ? dimsOf(argument) : tagOf(argument).getPer());
+  for (Block *block : blocksOf(function))
+    for (BlockArgument argument : block->getArguments())
+      addPlace(isTensor(argument) ? dimsOf(argument) : tagOf(argument).getPer());
   function.walk([&](Operation *op) {
     if (isa<func::FuncOp, func::ReturnOp>(op))
       return;
@@ -137,14 +140,18 @@ public:
     const DenseSet<unsigned> &own = places[tagOf(dim)];
     auto derive = dim.getDefiningOp<DeriveDimOp>();
     bool isInput = llvm::is_contained(inputDims, tagOf(dim));
+    auto isKnown = [&](const Group &other) {
+      return derive && isAvailableAt(other.members.front(), derive);
+    };
     auto group = llvm::find_if(groups, [&](const Group &candidate) {
-      return derive && !(isInput && candidate.hasInput) &&
+      return isKnown(candidate) && !(isInput && candidate.hasInput) &&
              llvm::none_of(own, [&](unsigned at) { return candidate.places.contains(at); });
     });
     if (group == groups.end()) {
       // A second tag for known lengths copies them, which costs nothing at run time.
-      if (derive && !groups.empty() && !tagOf(dim).isStatic())
-        copies.emplace_back(derive, groups.front().members.front());
+      if (auto equal = llvm::find_if(groups, isKnown);
+          equal != groups.end() && !tagOf(dim).isStatic())
+        copies.emplace_back(derive, equal->members.front());
       group = groups.emplace(groups.end());
     }
     group->members.push_back(dim);
@@ -208,20 +215,18 @@ private:
 void mergeEqualDims(func::FuncOp function) {
   DimClasses classes;
   SmallVector<Value> dims;
-  llvm::copy_if(function.getArguments(), std::back_inserter(dims), std::not_fn(isTensor));
   DenseMap<DimAttr, Value> statics;
-  for (Operation &op : llvm::make_early_inc_range(function.front())) {
-    if (!isa<StaticDimOp, DeriveDimOp, BindDimOp>(op))
-      continue;
+  for (Value dim : dimValuesOf(function)) {
+    Operation *op = dim.getDefiningOp();
     // A static dim may have several values; one is enough.
-    Value dim = op.getResult(0);
-    if (auto [first, isNew] = statics.try_emplace(tagOf(dim), dim); !isNew) {
-      dim.replaceAllUsesWith(first->second);
-      op.erase();
+    if (Value &first = statics[tagOf(dim)]; first && isAvailableAt(first, op)) {
+      dim.replaceAllUsesWith(first);
+      op->erase();
       continue;
     }
+    statics[tagOf(dim)] = dim;
     classes.get(dim);
-    if (auto derive = dyn_cast<DeriveDimOp>(op))
+    if (auto derive = dyn_cast_or_null<DeriveDimOp>(op))
       shortenChain(derive, classes);
     dims.push_back(dim);
   }
@@ -240,7 +245,7 @@ struct CanonicalizeDims final : ProgramPass<impl::CanonicalizeDimsBase<Canonical
       mergeEqualDims(function);
     while (deriveRepeatedBindings(function));
 
-    for (auto derive : function.getOps<DeriveDimOp>())
+    for (auto derive : opsOf<DeriveDimOp>(function))
       if (llvm::is_contained({DeriveKind::Sub, DeriveKind::SubLeft}, derive.getKind()) &&
           derive.getLhs() == derive.getRhs())
         derive.removeFromAttr(); // T - T is a constant, which no dim represents.

@@ -1,4 +1,5 @@
 #include "ViewBuilder.h"
+#include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
@@ -28,7 +29,7 @@ public:
     b.moveTo(op);
     TypeSwitch<Operation *>(op)
         .Case<NumElementsOp, MaskedFractionOp, ReduceOp, MomentsOp, SoftmaxOp, MatmulOp,
-              AttentionOp, ScatterOp>([&](auto op) { rewrite(op); });
+              AttentionOp, ScatterOp, AppendOp>([&](auto op) { rewrite(op); });
     return success();
   }
 
@@ -177,6 +178,20 @@ private:
                                         scores, values, op.getOver()));
   }
 
+  void rewrite(AppendOp op) {
+    if (findGrownArgument(op))
+      return;
+    Dims along = toDims(op.getAlong());
+    Value position = b.iota(toDims(op.getInto())[0], b.getI64Type()), tail = op.getTail();
+    Value end = isBoundedByLengths(along[0], dimsOf(op.getSource())) ? b.size(along[0])
+                                                                     : b.extent(along[0]);
+    if (along.size() > 1)
+      tail = b.gather(tail, b.sub(position, end), along[1], GatherBounds::Unchecked);
+    b.replace(op,
+              b.where(b.apply(Kind::Less, {position, end}),
+                      b.gather(op.getSource(), position, along[0], GatherBounds::Unchecked), tail));
+  }
+
   BucketizeOp bucketize(ScatterOp op) {
     // What lands in a bucket also depends on the lengths, so the indices need the dims that those
     // vary over: indices over time alone still serve each sequence up to its own end.
@@ -186,7 +201,7 @@ private:
       needed = unite(unite(needed, dim), dim.getPer());
     BucketizeOp &known = bucketizations[{op.getIndices(), b.dimsAttr(intersect(space, needed)),
                                          op.getOver(), op.getInto()}];
-    if (known)
+    if (known && b.canUse(known.getMembers()))
       return known;
 
     Value indices = b.expandTo(op.getIndices(), intersect(space, needed));
@@ -250,10 +265,10 @@ void formAttention(MatmulOp op) {
 
 struct Decompose final : ProgramPass<impl::DecomposeBase<Decompose>> {
   void runOnProgram(func::FuncOp function) override {
-    llvm::for_each(function.getOps<MatmulOp>(), formAttention);
+    llvm::for_each(opsOf<MatmulOp>(function), formAttention);
     Decomposer decomposer(function);
-    for (Operation &op : llvm::make_early_inc_range(function.front()))
-      if (failed(decomposer.decompose(&op)))
+    for (Operation *op : opsOf(function))
+      if (failed(decomposer.decompose(op)))
         return signalPassFailure();
     eraseDeadOps(function);
   }

@@ -1,4 +1,5 @@
 #include "Densifier.h"
+#include "CarriedPadding.h"
 
 namespace rf {
 
@@ -8,30 +9,19 @@ DimAttr Densifier::swap(DimAttr dim, DimsRef dense) {
   if (relevant.empty())
     return dim;
   std::pair key(dim, b.dimsAttr(relevant));
-  if (DimAttr known = swapped.lookup(key))
+  if (DimAttr known = swapped.lookup(key); known && b.canUse(b.binderOf(known)))
     return known;
   Dims per = isDense ? Dims() : swap(dim.getPer(), dense);
   if (!isDense && DimsRef(per) == dim.getPer())
     return dim;
   DimAttr result = isDense ? b.fresh.create(dim.getName() + ":padded", {}) : b.fresh.like(dim, per);
   b.bind(result, isDense ? b.extent(dim)
-                         : relabel(b.size(dim), dim.getPer(), per, GatherBounds::Unchecked));
+                         : b.relabel(b.size(dim), dim.getPer(), per, GatherBounds::Unchecked));
   return swapped[key] = result;
 }
 
 Dims Densifier::swap(DimsRef dims, DimsRef dense) {
   return llvm::map_to_vector<6>(dims, [&](DimAttr dim) { return swap(dim, dense); });
-}
-
-Value Densifier::relabel(Value tensor, DimsRef from, DimsRef to, GatherBounds bounds) {
-  Dims along;
-  SmallVector<Value> indices;
-  for (auto [before, after] : llvm::zip_equal(from, to))
-    if (before != after) {
-      along.push_back(before);
-      indices.push_back(b.iota(after, b.getI32Type()));
-    }
-  return b.gather(tensor, indices, along, bounds);
 }
 
 Operation *Densifier::clone(Operation *op, DimsRef dense) {
@@ -62,6 +52,7 @@ static Dims findRespectedDims(Operation *op) {
           [&](auto op) { return along(op.getOver()); })
       .Case([&](CumsumOp op) { return subtract(along(op.getOver()), toDims(op.getOver())); })
       .Case([](ScatterOp op) { return respectedDims(op); })
+      .Case([](AppendOp op) { return unite(toDims(op.getAlong()), toDims(op.getInto())); })
       .Case([&](GatherOp op) {
         space = Dims(dimsOf(op.getSource()));
         return along(op.getAlong());
@@ -78,8 +69,8 @@ Value Densifier::recomputeGather(GatherOp op, DimsRef dense) {
   bool isUnmasked = op.getBounds() == GatherBounds::Unmasked;
   if (isUnmasked)
     rest = unite(dense, maskedDims(dimsOf(op.getSource()), along));
-  Value source = relabel(densify(op.getSource(), rest), swap(kept, rest), swap(kept, dense),
-                         GatherBounds::Unchecked);
+  Value source = b.relabel(densify(op.getSource(), rest), swap(kept, rest), swap(kept, dense),
+                           GatherBounds::Unchecked);
   auto indices =
       llvm::map_to_vector(op.getIndices(), [&](Value tensor) { return densify(tensor, dense); });
   // An index in padding is not known to be in bounds.
@@ -100,12 +91,12 @@ Value Densifier::recompute(OpResult tensor, DimsRef dense) {
   Value inner = DimsRef(from) == dimsOf(tensor)
                     ? tensor
                     : clone(op, rest)->getResult(tensor.getResultNumber());
-  Value padded = relabel(inner, from, to, GatherBounds::Unchecked);
+  Value padded = b.relabel(inner, from, to, GatherBounds::Unchecked);
   auto softmax = dyn_cast<SoftmaxOp>(op);
   if (!softmax || !softmax.getLog() || from == to)
     return padded;
   Value isValid = b.expandTo(b.constant(1.0, b.getI1Type()), from);
-  return b.where(relabel(isValid, from, to, GatherBounds::Unchecked), padded,
+  return b.where(b.relabel(isValid, from, to, GatherBounds::Unchecked), padded,
                  b.like(padded, -std::numeric_limits<double>::infinity()));
 }
 
@@ -115,7 +106,7 @@ Value Densifier::densify(Value tensor, DimsRef dense) {
   if (relevant.empty())
     return tensor;
   std::pair key(tensor, b.dimsAttr(relevant));
-  if (Value known = densified.lookup(key))
+  if (Value known = densified.lookup(key); b.canUse(known))
     return known;
   bool hasPadding = llvm::any_of(intersect(dims, dense),
                                  [&](DimAttr dim) { return isBoundedByLengths(dim, dims); });
@@ -123,10 +114,12 @@ Value Densifier::densify(Value tensor, DimsRef dense) {
   bool hasMorePositions =
       !isSubset(relevant, dims) &&
       isa_and_nonnull<GatherOp, ElementwiseOp, TransposeOp>(tensor.getDefiningOp());
+  if (hasPadding && isCarried(tensor))
+    return densified[key] = b.relabel(tensor, dims, swap(dims, dense), GatherBounds::Unmasked);
   auto result = dyn_cast<OpResult>(tensor);
   Value value = result && (hasPadding || hasMorePositions || isa<IotaOp>(result.getOwner()))
                     ? recompute(result, relevant)
-                    : relabel(tensor, dims, swap(dims, dense), GatherBounds::InBounds);
+                    : b.relabel(tensor, dims, swap(dims, dense), GatherBounds::InBounds);
   return densified[key] = value;
 }
 
@@ -138,21 +131,20 @@ void Densifier::runOnPadding(Operation *op, DimsRef dense) {
   SmallVector<Value> ordered;
   for (size_t i = 0; i < producers.size(); ++i) {
     Value value = producers[i];
-    if (!isTensor(value) || !value.getDefiningOp() || intersect(dimsOf(value), dense).empty())
+    if (!isTensor(value) || !value.getDefiningOp() || isCarried(value) ||
+        intersect(dimsOf(value), dense).empty())
       continue;
     producers.insert_range(value.getDefiningOp()->getOperands());
     ordered.push_back(value);
   }
-  llvm::stable_sort(ordered, [](Value a, Value b) {
-    return a.getDefiningOp()->isBeforeInBlock(b.getDefiningOp());
-  });
+  llvm::stable_sort(ordered, [](Value a, Value b) { return isAvailableAt(a, b.getDefiningOp()); });
   b.moveTo(op);
   for (Value value : ordered)
     densify(value, dense);
 
   Operation *copy = clone(op, dense);
   for (auto [result, value] : llvm::zip_equal(op->getResults(), copy->getResults()))
-    b.replace(result, relabel(value, dimsOf(value), dimsOf(result), GatherBounds::InBounds));
+    b.replace(result, b.relabel(value, dimsOf(value), dimsOf(result), GatherBounds::InBounds));
 }
 
 } // namespace rf

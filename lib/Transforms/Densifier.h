@@ -11,7 +11,8 @@ class Densifier {
 public:
   explicit Densifier(TensorBuilder &builder) : b(builder) {}
 
-  /// Replaces the results of `op` by those of a copy that runs over the padding too.
+  /// Replaces the results of `op` by those of a copy that runs over the padding too. Where that
+  /// needs the padding of what a loop carries, an `unmasked` gather is left to read it.
   void runOnPadding(Operation *op, DimsRef dense);
 
 private:
@@ -23,9 +24,6 @@ private:
   Value recompute(OpResult tensor, DimsRef dense);
   Value recomputeGather(GatherOp op, DimsRef dense);
   Operation *clone(Operation *op, DimsRef dense);
-
-  /// Relabels the axes `from` as `to`.
-  Value relabel(Value tensor, DimsRef from, DimsRef to, GatherBounds bounds);
 
   TensorBuilder &b;
   /// Keyed by a dim or a tensor, and the dense dims that it depends on.

@@ -54,7 +54,7 @@ struct ExpandDerivedDims final : ProgramPass<impl::ExpandDerivedDimsBase<ExpandD
       return known ? known : b.size(tagOf(dim));
     };
 
-    for (auto derive : llvm::make_early_inc_range(function.getOps<DeriveDimOp>())) {
+    for (auto derive : opsOf<DeriveDimOp>(function)) {
       b.moveTo(derive);
       DimAttr tag = tagOf(derive);
       if (tag.isStatic()) {

@@ -83,9 +83,9 @@ namespace {
 struct ExpandViews final : ProgramPass<impl::ExpandViewsBase<ExpandViews>> {
   void runOnProgram(func::FuncOp function) override {
     ViewBuilder b(function);
-    for (Operation &op : llvm::make_early_inc_range(function.front())) {
-      b.moveTo(&op);
-      TypeSwitch<Operation *>(&op)
+    for (Operation *op : opsOf(function)) {
+      b.moveTo(op);
+      TypeSwitch<Operation *>(op)
           .Case<ReshapeOp, SliceOp, PadOp, ConcatOp, StackOp, WindowOp, ConvOp, PoolOp, StftOp>(
               [&](auto op) { expand(b, op); });
     }

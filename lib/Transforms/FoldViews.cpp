@@ -59,24 +59,23 @@ public:
       : function(function), b(function), intoWeights(intoWeights) {}
 
   void run() {
-    for (auto gather : llvm::make_early_inc_range(function.getOps<GatherOp>()))
+    for (auto gather : opsOf<GatherOp>(function))
       dropIdleAxes(gather);
     eraseDeadOps(function);
-    for (auto gather : function.getOps<GatherOp>())
+    for (auto gather : opsOf<GatherOp>(function))
       if (StaticView::match(gather))
         gather.setBounds(GatherBounds::InBounds);
-    for (auto matmul : function.getOps<MatmulOp>())
+    for (auto matmul : opsOf<MatmulOp>(function))
       for (DimAttr dim : toDims(matmul.getOver()))
         unmerge(matmul, dim);
     constants = findConstants(function);
-    for (auto reduce : llvm::make_early_inc_range(function.getOps<ReduceOp>()))
+    for (auto reduce : opsOf<ReduceOp>(function))
       unroll(reduce);
     eraseDeadOps(function);
     for (unsigned round = 0; round < kMostRounds; ++round) {
       constants = findConstants(function);
       bool hasChanged = false;
-      for (Operation *op :
-           llvm::to_vector(llvm::make_pointer_range(llvm::reverse(function.front()))))
+      for (SmallVector<Operation *> ops = opsOf(function); Operation *op : llvm::reverse(ops))
         hasChanged |= op->getNumResults() == 1 && moveViewsAbove(op);
       eraseDeadOps(function);
       if (!hasChanged)
@@ -230,7 +229,8 @@ private:
       else if (view)
         views.emplace_back(gather, *view);
       hasChanged |= unmerged.has_value();
-      hasOthers |= !view;
+      // An op that followed its views into a loop would run in each iteration.
+      hasOthers |= !view || (!unmerged && !inner && gather->getBlock() != op->getBlock());
     }
     if (hasOthers || views.empty())
       return hasChanged;

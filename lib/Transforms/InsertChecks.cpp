@@ -17,10 +17,9 @@ public:
       : function(function), b(function), origins(function) {}
 
   void run() {
-    for (Operation &op : llvm::make_early_inc_range(function.front())) {
-      b.moveTo(&op);
-      TypeSwitch<Operation *>(&op).Case<GatherOp, ScatterOp, CombineOp>(
-          [&](auto op) { check(op); });
+    for (Operation *op : opsOf(function)) {
+      b.moveTo(op);
+      TypeSwitch<Operation *>(op).Case<GatherOp, ScatterOp, CombineOp>([&](auto op) { check(op); });
     }
   }
 

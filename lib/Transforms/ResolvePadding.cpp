@@ -1,4 +1,5 @@
 #include "BoundsProver.h"
+#include "CarriedPadding.h"
 #include "Densifier.h"
 #include "Masks.h"
 #include "ViewBuilder.h"
@@ -88,11 +89,16 @@ bool skipsPadding(GatherOp op, const TensorBuilder &b) {
          });
 }
 
+bool readsPadding(GatherOp op, const TensorBuilder &b) {
+  return op.getBounds() == GatherBounds::Unmasked &&
+         !maskedDims(dimsOf(op.getSource()), toDims(op.getAlong())).empty() && !skipsPadding(op, b);
+}
+
 /// A gather that skips the padding stays `unmasked` for now, as its own padding may yet be needed.
 void resolve(GatherOp op, const TensorBuilder &b, Densifier &densifier) {
-  Dims read = maskedDims(dimsOf(op.getSource()), toDims(op.getAlong()));
-  if (op.getBounds() != GatherBounds::Unmasked || read.empty() || skipsPadding(op, b))
+  if (!readsPadding(op, b))
     return;
+  Dims read = maskedDims(dimsOf(op.getSource()), toDims(op.getAlong()));
   op.setBounds(GatherBounds::Unchecked);
   remarkOn(op, read);
   densifier.runOnPadding(op, read);
@@ -139,39 +145,70 @@ Value foldMask(Operation *op, TensorBuilder &b) {
   return {};
 }
 
+void resolveAll(func::FuncOp function) {
+  TensorBuilder b(function);
+  Densifier densifier(b);
+  for (Operation *op : opsOf(function))
+    TypeSwitch<Operation *>(op)
+        .Case<ReduceOp, MomentsOp, SoftmaxOp>(
+            [&](auto op) { resolve(op, dimsOf(op.getSource()), densifier); })
+        .Case([&](ScatterOp op) { resolve(op, spaceOf(op), densifier); })
+        .Case([&](GatherOp op) { resolve(op, b, densifier); });
+  eraseDeadOps(function);
+}
+
+/// Has loops carry the padding that is read of their values, and says whether there was any.
+FailureOr<bool> carryReadPadding(func::FuncOp function) {
+  TensorBuilder b(function);
+  bool hasChanged = false;
+  for (GatherOp op : opsOf<GatherOp>(function)) {
+    if (!isCarried(op.getSource()) || !readsPadding(op, b))
+      continue;
+    if (failed(carryPadding(b, op.getSource())))
+      return emitError(op.getLoc())
+             << "this reads the padding of " << describe(toDims(op.getAlong()))
+             << ", but a loop or a branch that changes lengths keeps no padding; mask the tensor";
+    hasChanged = true;
+  }
+  return hasChanged;
+}
+
+LogicalResult verifyReady(func::FuncOp function) {
+  SmallVector<Operation *> ops = opsOf(function);
+  for (auto bucketize : opsOf<BucketizeOp>(function))
+    for (Operation *op : ops)
+      if (DimAttr members = tagOf(bucketize.getMembers());
+          op->hasAttr("unmasked") && llvm::is_contained(uniteDims(op->getOperands()), members))
+        return op->emitOpError() << "cannot read the padding of " << describe(members)
+                                 << ", which rf.bucketize binds";
+  for (Operation *op : ops)
+    if (isExpandedToViews(op) || isa<IfOp>(op))
+      return op->emitOpError(isa<IfOp>(op) ? "is not a loop yet; run --rf-normalize-loops first"
+                                           : "is not a gather yet; run --rf-expand-views first");
+  return success();
+}
+
 struct ResolvePadding final : ProgramPass<impl::ResolvePaddingBase<ResolvePadding>> {
   void runOnProgram(func::FuncOp function) override {
-    for (auto bucketize : function.getOps<BucketizeOp>())
-      for (Operation &op : function.front())
-        if (DimAttr members = tagOf(bucketize.getMembers());
-            op.hasAttr("unmasked") && llvm::is_contained(uniteDims(op.getOperands()), members)) {
-          op.emitOpError() << "cannot read the padding of " << describe(members)
-                           << ", which rf.bucketize binds";
-          return signalPassFailure();
-        }
-    for (Operation &op : function.front())
-      if (isExpandedToViews(&op)) {
-        op.emitOpError("is not a gather yet; run --rf-expand-views first");
+    if (failed(verifyReady(function)))
+      return signalPassFailure();
+    for (FailureOr<bool> goesOn = true; *goesOn;) {
+      resolveAll(function);
+      if (goesOn = carryReadPadding(function); failed(goesOn))
         return signalPassFailure();
-      }
+    }
+
     TensorBuilder b(function);
-    Densifier densifier(b);
-    for (Operation &op : llvm::make_early_inc_range(function.front()))
-      TypeSwitch<Operation *>(&op)
-          .Case<ReduceOp, MomentsOp, SoftmaxOp>(
-              [&](auto op) { resolve(op, dimsOf(op.getSource()), densifier); })
-          .Case([&](ScatterOp op) { resolve(op, spaceOf(op), densifier); })
-          .Case([&](GatherOp op) { resolve(op, b, densifier); });
-    eraseDeadOps(function);
-    for (Operation &op : llvm::make_early_inc_range(function.front())) {
-      b.moveTo(&op);
+    for (Operation *op : opsOf(function)) {
+      b.moveTo(op);
       if (auto gather = dyn_cast<GatherOp>(op))
         tightenBounds(gather, b);
-      else if (Value simpler = foldMask(&op, b))
-        b.replace(op.getResult(0), simpler);
+      else if (Value simpler = foldMask(op, b))
+        b.replace(op->getResult(0), simpler);
     }
     eraseDeadOps(function);
   }
 };
+
 } // namespace
 } // namespace rf

@@ -9,6 +9,9 @@ FreshDims::FreshDims(func::FuncOp function) : context(function.getContext()) {
   function.walk([&](Operation *op) {
     for (Type type : op->getResultTypes())
       walker.walk(type);
+    if (auto loop = dyn_cast<WhileOp>(op))
+      for (Type type : loop.getBody()->getArgumentTypes())
+        walker.walk(type);
   });
 }
 
@@ -43,9 +46,9 @@ void replaceDims(Operation *root, function_ref<DimAttr(DimAttr)> rename) {
 }
 
 void eraseDeadOps(func::FuncOp function) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  for (SmallVector<Operation *> ops = opsOf(function); Operation *op : llvm::reverse(ops))
+    if (isOpTriviallyDead(op))
+      op->erase();
 }
 
 std::optional<int64_t> getIntegerSplat(Value tensor) {
@@ -59,14 +62,8 @@ std::optional<int64_t> getIntegerSplat(Value tensor) {
 
 TensorBuilder::TensorBuilder(func::FuncOp function)
     : ImplicitLocOpBuilder(function.getLoc(), function.getContext()), fresh(function) {
-  auto record = [&](ValueRange values) {
-    for (Value value : values)
-      if (!isTensor(value))
-        recordBinder(value);
-  };
-  record(function.getArguments());
-  for (Operation &op : function.front())
-    record(op.getResults());
+  for (Value dim : dimValuesOf(function))
+    recordBinder(dim);
 }
 
 void TensorBuilder::moveTo(Operation *op) {
@@ -212,6 +209,17 @@ Value TensorBuilder::gather(Value tensor, ValueRange indices, DimsRef along, Gat
   }
   return GatherOp::create(*this, TensorType::get(dims, elementTypeOf(tensor)), tensor, indices,
                           dimsAttr(along), bounds);
+}
+
+Value TensorBuilder::relabel(Value tensor, DimsRef from, DimsRef to, GatherBounds bounds) {
+  Dims along;
+  SmallVector<Value> indices;
+  for (auto [before, after] : llvm::zip_equal(from, to))
+    if (before != after) {
+      along.push_back(before);
+      indices.push_back(iota(after, getI32Type()));
+    }
+  return gather(tensor, indices, along, bounds);
 }
 
 } // namespace rf

@@ -1,6 +1,7 @@
 //===- TensorBuilder.h - Builds rf ops with inferred types ----------------===//
 #pragma once
 
+#include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
 #include "rf/IR/Signature.h"
 
@@ -80,6 +81,12 @@ public:
   Value reduce(ReduceMode mode, Value tensor, DimsRef over, bool isUnmasked = false);
   Value matmul(Value lhs, Value rhs, DimsRef over);
   Value gather(Value tensor, ValueRange indices, DimsRef along, GatherBounds bounds);
+
+  /// Reads the axes `from` at the positions along `to`.
+  Value relabel(Value tensor, DimsRef from, DimsRef to, GatherBounds bounds);
+
+  /// Whether ops that are built now can use `value`, which may be null.
+  bool canUse(Value value) const { return value && isAvailableAt(value, &*getInsertionPoint()); }
 
   ArrayAttr dimsAttr(DimsRef dims) { return toArrayAttr(getContext(), dims); }
 

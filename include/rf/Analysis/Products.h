@@ -68,7 +68,7 @@ struct AttentionLayout {
   Dims columns;
 };
 
-/// The matmuls of `block` that are part of the kernel of an attention.
+/// The matmuls within `block` that are part of the kernel of an attention.
 DenseMap<Operation *, AttentionOp> findScoreProducts(Block &block);
 
 } // namespace rf

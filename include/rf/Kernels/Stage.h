@@ -8,6 +8,9 @@ namespace rf {
 /// Whether `op` is as `--rf-to-core` leaves it, or an `rf.keep`.
 bool isCore(Operation &op);
 
+/// Whether `--rf-plan-memory` gives the results of `op` their places.
+inline bool hasSlots(Operation *op) { return isa<KernelOp, BucketizeOp, CumsumOp, WhileOp>(op); }
+
 /// Roughly the vector instructions that an inlined op takes.
 unsigned costOf(Operation *op);
 

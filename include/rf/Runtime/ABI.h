@@ -31,6 +31,9 @@ void _mlir_ciface_rf_input(RFBytes *result, int64_t input);
 void _mlir_ciface_rf_output(RFBytes *result, int64_t output);
 /// Memory that lasts until the slot is asked for again.
 void _mlir_ciface_rf_workspace(RFBytes *result, int64_t slot, int64_t bytes);
+/// The same, but what the slot holds is kept.
+void _mlir_ciface_rf_grow_workspace(RFBytes *result, int64_t slot, int64_t bytes);
+void _mlir_ciface_rf_swap_workspace(int64_t slot, int64_t other);
 /// The DimValue::lengths of a dim.
 void _mlir_ciface_rf_dim_lengths(RFBytes *result, int64_t dim);
 /// For a dim with one length per sequence: the int64 sums of the first 0, 1, ... and all lengths.
@@ -39,6 +42,8 @@ void _mlir_ciface_rf_dim_starts(RFBytes *result, int64_t dim);
 int64_t _mlir_ciface_rf_dim_total(int64_t dim);
 /// Binds a computed dim to the int64 lengths in a workspace slot.
 void _mlir_ciface_rf_bind_dim(int64_t dim, int64_t slot);
+/// Gives a dim the lengths of another, whose `per` dims are as large.
+void _mlir_ciface_rf_copy_dim(int64_t dim, int64_t source);
 int64_t _mlir_ciface_rf_dim_extent(int64_t dim);
 /// How wide an input is stored along an axis, which may be more than the extent.
 int64_t _mlir_ciface_rf_input_width(int64_t input, int64_t axis);
@@ -62,7 +67,8 @@ void _mlir_ciface_rf_release_weight(int64_t input);
 
 /// A copy on the device of constant data.
 void _mlir_ciface_rf_upload(RFBytes *result, const void *host, int64_t bytes);
-/// A copy on the host, once the device has got that far.
+/// A copy on the host, once the device has got that far. It lasts until `device` is asked for
+/// again.
 void _mlir_ciface_rf_download(RFBytes *result, const void *device, int64_t bytes);
 /// Starts `rf_kernel_N` for `tasks` tasks of about `work` element operations each. Its parameters
 /// are these five, followed by the 64-bit words of `arguments`:

@@ -57,6 +57,8 @@ private:
     size_t bytes = 0;
 
     void *reserve(size_t wanted);
+    /// Keeps the contents, and leaves room to spare.
+    void *grow(size_t wanted);
   };
 
   /// False if the program failed.

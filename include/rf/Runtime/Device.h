@@ -70,9 +70,11 @@ public:
   virtual void *input(size_t index, const Array &array) = 0;
   virtual Array output(size_t index, DType dtype, const Shape &shape) = 0;
   virtual void *workspace(size_t slot, size_t bytes) = 0;
+  virtual void *growWorkspace(size_t slot, size_t bytes) = 0;
+  virtual void swapWorkspace(size_t slot, size_t other) = 0;
   /// Copies only if the table under `key` has changed.
   virtual void *upload(const void *key, std::span<const std::byte> host) = 0;
-  /// Waits for the device. The copy lasts until the next run.
+  /// Waits for the device. The copy lasts until the next one of `data`, or the next run.
   virtual void *download(const void *data, size_t bytes) = 0;
   /// Has the run fail, when it next waits, unless the byte at `places[0]` is true.
   virtual void check(size_t message, std::array<const void *, 3> places) = 0;

@@ -33,6 +33,9 @@ public:
   /// Sets a dim that the program computed, from lengths over the extents of its `per` dims.
   void bindComputedDim(size_t dim, const int64_t *lengths);
 
+  /// How many those are.
+  size_t countLengths(size_t dim) const;
+
   Shape extentsOf(std::span<const size_t> dimList) const;
 
   /// Ends a call that succeeded. Keeps the updates among `outputs`, which are on the host, and

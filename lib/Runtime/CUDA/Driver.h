@@ -41,6 +41,7 @@ constexpr int kJitErrorLog = 5, kJitErrorLogSize = 6;
   X(cuMemFreeHost, "", void *)                                                                     \
   X(cuMemcpyHtoDAsync, "_v2", void *, const void *, size_t, Handle)                                \
   X(cuMemcpyDtoHAsync, "_v2", void *, const void *, size_t, Handle)                                \
+  X(cuMemcpyDtoDAsync, "_v2", void *, const void *, size_t, Handle)                                \
   X(cuMemsetD8Async, "", void *, unsigned char, size_t, Handle)                                    \
   X(cuPointerGetAttribute, "", void *, int, const void *)                                          \
   X(cuEventCreate, "", Handle *, unsigned)                                                         \

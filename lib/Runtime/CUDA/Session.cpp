@@ -112,6 +112,22 @@ public:
 
   void *workspace(size_t slot, size_t bytes) override { return reserve(memory.slots[slot], bytes); }
 
+  void *growWorkspace(size_t index, size_t bytes) override {
+    if (Slot &slot = memory.slots[index]; bytes > slot.bytes) {
+      Slot larger;
+      reserve(larger, std::max(bytes, 2 * slot.bytes));
+      if (slot.bytes > 0)
+        RF_CUDA(driver, cuMemcpyDtoDAsync, larger.memory.get(), slot.memory.get(), slot.bytes,
+                stream);
+      slot = larger;
+    }
+    return workspace(index, bytes);
+  }
+
+  void swapWorkspace(size_t slot, size_t other) override {
+    std::swap(memory.slots[slot], memory.slots[other]);
+  }
+
   void *upload(const void *key, std::span<const std::byte> host) override {
     auto &[slot, known] = memory.tables[key];
     if (!slot.memory || !std::ranges::equal(known, host)) {
@@ -124,7 +140,7 @@ public:
   }
 
   void *download(const void *data, size_t bytes) override {
-    return call.downloads.emplace_back(copyOut(data, bytes)).get();
+    return (call.downloads[data] = copyOut(data, bytes)).get();
   }
 
   void check(size_t message, std::array<const void *, 3> places) override {
@@ -322,7 +338,7 @@ private:
     std::vector<Array> results;
     /// The messages of the checks that have been copied but not looked at.
     std::vector<size_t> checks;
-    std::vector<std::shared_ptr<void>> downloads;
+    std::map<const void *, std::shared_ptr<void>> downloads;
   } call;
 };
 

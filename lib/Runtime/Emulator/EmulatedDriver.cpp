@@ -136,6 +136,14 @@ void defineMemory(Driver &driver) {
     return onMemory(target, bytes, [&](void *host) { std::memcpy(host, source, bytes); });
   };
   driver.cuMemcpyDtoHAsync = copyToHost;
+  driver.cuMemcpyDtoDAsync = [](void *target, const void *source, size_t bytes, Handle) {
+    std::string copy;
+    int result =
+        onMemory(source, bytes, [&](void *host) { copy.assign(static_cast<char *>(host), bytes); });
+    return result != kSuccess ? result : onMemory(target, bytes, [&](void *host) {
+      copy.copy(static_cast<char *>(host), bytes);
+    });
+  };
   driver.cuMemsetD8Async = [](void *target, unsigned char value, size_t bytes, Handle) {
     return onMemory(target, bytes, [&](void *host) { std::memset(host, value, bytes); });
   };

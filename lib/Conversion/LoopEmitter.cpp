@@ -1,0 +1,114 @@
+//===- LoopEmitter.cpp - The host's loop, and what it carries -------------===//
+//
+// A carried tensor lives in the slot of its result. The body stores the next value in another slot,
+// and the two then change places. Likewise, the dim of a result holds the lengths in between.
+//
+//===----------------------------------------------------------------------===//
+#include "Emitters.h"
+#include "GenericBuilder.h"
+#include "HostMemory.h"
+#include "Tiles.h"
+#include "rf/Analysis/Loops.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace rf {
+
+int64_t slotOf(Value tensor) {
+  if (auto append = tensor.getDefiningOp<AppendOp>())
+    return slotOf(findGrownArgument(append));
+  if (WhileOp loop = findCarrier(tensor))
+    return loop.getSlotsAttr()[cast<BlockArgument>(tensor).getArgNumber()];
+  auto result = cast<OpResult>(tensor);
+  return result.getOwner()->getAttrOfType<DenseI64ArrayAttr>("slots")[result.getResultNumber()];
+}
+
+void emitLoop(CodeBuilder &b, Storage &storage, HostMemory &memory, WhileOp loop,
+              function_ref<void()> emitBody) {
+  auto holds = [&](Value condition) {
+    Buffer buffer = storage.tensors.at(condition);
+    if (storage.isOnGPU)
+      memory.transfer("rf_download", buffer);
+    return b.isBelow(b.index(0), toIndex(b, buffer.load(b, {}), b.getI8Type()));
+  };
+  auto copyDims = [&](ValueRange targets, ValueRange sources) {
+    for (auto [target, source] : llvm::zip_equal(targets, sources))
+      if (!isTensor(target))
+        b.callRuntime("rf_copy_dim", {},
+                      {memory.numberOf(tagOf(target)), memory.numberOf(tagOf(source))});
+  };
+  auto fetch = [&](ValueRange values) {
+    for (Value dim : llvm::make_filter_range(values, std::not_fn(isTensor)))
+      memory.fetchDim(tagOf(dim));
+    for (Value tensor : llvm::make_filter_range(values, isTensor))
+      storage.tensors[tensor] = memory.open(tensor, slotOf(tensor));
+  };
+
+  Block::BlockArgListType arguments = loop.getBody()->getArguments();
+  auto test = [&](OpBuilder &, Location, ValueRange goesOn) {
+    scf::ConditionOp::create(b, goesOn[0], ValueRange());
+  };
+  auto iterate = [&](OpBuilder &, Location, ValueRange) {
+    auto known = storage.dims;
+    copyDims(arguments, loop.getResults());
+    fetch(arguments);
+    emitBody();
+    b.setLoc(loop.getLoc());
+    Value goesOn = holds(loop.getNextCondition());
+    copyDims(loop.getResults(), loop.getNext());
+    for (auto [argument, next] : llvm::zip_equal(arguments, loop.getNext()))
+      if (isTensor(argument) && !growsInPlace(argument))
+        b.callRuntime("rf_swap_workspace", {}, {b.index(slotOf(argument)), b.index(slotOf(next))});
+    scf::YieldOp::create(b, goesOn);
+    storage.dims = std::move(known);
+  };
+  copyDims(loop.getResults(), loop.getInitial());
+  scf::WhileOp::create(b, TypeRange(), holds(loop.getCondition()), test, iterate);
+  fetch(loop.getResults());
+}
+
+void makeRoom(CodeBuilder &b, Storage &storage, HostMemory &memory, AppendOp op) {
+  Dims along = toDims(op.getAlong());
+  SmallVector<Value> widths = storage.extents(b, dimsOf(op));
+  // The sum of the extents is enough even if the program's lengths do not add up.
+  Value added = along.size() > 1 ? storage.extent(b, along[1]) : b.index(1);
+  widths[0] = b.max(widths[0], b.add(storage.extent(b, along[0]), added));
+  Value bytes = memory.callForBytes(
+      "rf_grow_workspace", {b.index(slotOf(op)), memory.countBytes(elementTypeOf(op), widths)});
+  Buffer buffer = memory.viewAs(bytes, elementTypeOf(op), dimsOf(op), widths);
+  storage.tensors[op] = buffer;
+  // The memory may have moved.
+  for (AppendOp earlier = op; earlier; earlier = earlier.getSource().getDefiningOp<AppendOp>())
+    storage.tensors[earlier.getSource()].memory = buffer.memory;
+}
+
+void emitAppend(CodeBuilder &b, const Storage &storage, AppendOp op) {
+  Dims along = toDims(op.getAlong());
+  DimsRef space = dimsOf(op.getTail()), source = dimsOf(op.getSource());
+  Dims grid =
+      intersect(space, isBoundedByLengths(along[0], source) ? along[0].getPer() : DimsRef());
+  if (space.size() > 1)
+    grid = unite(grid, space.front());
+  Value work = b.count(storage.extents(b, subtract(space, grid)));
+  b.parallel(storage.extents(b, grid), work, [&](ValueRange task) {
+    Box box = storage.wholeBox(b, space);
+    for (auto [dim, position] : llvm::zip_equal(grid, task))
+      box[dim] = {position, {}};
+    storage.splitAtLengths(b, box, raggedIn(space), [&](const Box &valid) {
+      Buffer target = storage.tensors.at(op);
+      target.offset = b.mul(storage.bound(b, along[0], source, cornerOf(valid)), target.strides[0]);
+      if (along.size() > 1) {
+        target.dims[0] = along[1];
+      } else {
+        target.dims.erase(target.dims.begin());
+        target.strides.erase(target.strides.begin());
+      }
+      GenericBuilder generic(b, storage, valid, Tiles::loopsOf(target.dims, valid));
+      generic.store(target, generic.evaluate(op.getTail()));
+      generic.finish();
+    });
+  });
+}
+
+} // namespace rf
