@@ -100,7 +100,7 @@ static LogicalResult verifyLoop(WhileOp loop, DimsRef allMembers) {
     };
     unsigned index = argument.getArgNumber();
     for (ValueRange others :
-         ArrayRef<ValueRange>{loop.getInitial(), loop.getNext(), loop.getResults()}) {
+         std::array<ValueRange, 3>{loop.getInitial(), loop.getNext(), loop.getResults()}) {
       Value other = others[index];
       Dims dims = withAncestors(isTensor(other) ? dimsOf(other) : DimsRef(tagOf(other)));
       if (Dims(axesOf(other)) != carryDims(axesOf(argument), arguments, others) ||

@@ -49,7 +49,7 @@ void emitLoop(CodeBuilder &b, Storage &storage, HostMemory &memory, WhileOp loop
   auto test = [&](OpBuilder &, Location, ValueRange goesOn) {
     scf::ConditionOp::create(b, goesOn[0], ValueRange());
   };
-  auto iterate = [&](OpBuilder &, Location, ValueRange) {
+  auto iterate = [&] {
     auto known = storage.dims;
     copyDims(arguments, loop.getResults());
     fetch(arguments);
@@ -64,7 +64,10 @@ void emitLoop(CodeBuilder &b, Storage &storage, HostMemory &memory, WhileOp loop
     storage.dims = std::move(known);
   };
   copyDims(loop.getResults(), loop.getInitial());
-  scf::WhileOp::create(b, TypeRange(), holds(loop.getCondition()), test, iterate);
+  auto repeat = scf::WhileOp::create(b, TypeRange(), holds(loop.getCondition()), test, nullptr);
+  b.setInsertionPointToEnd(repeat.getAfterBody());
+  iterate();
+  b.setInsertionPointAfter(repeat);
   fetch(loop.getResults());
 }
 

@@ -407,7 +407,7 @@ private:
           Position from;
           for (auto [dim, other] : llvm::zip_equal(own, others))
             from[other] = at.at(dim);
-          return state.isValid(own, own, at) ? value.at(from) : 0;
+          return value.at(from);
         };
         if (wantsTensors)
           define(target, valueAt);

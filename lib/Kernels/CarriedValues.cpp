@@ -6,7 +6,15 @@ using namespace mlir;
 
 namespace rf {
 
+/// Kernels and loops take any order, while other ops go on seeing the old one.
 static void reorder(Value tensor, DimsRef order) {
+  OpBuilder b(tensor.getContext());
+  for (OpOperand &use : llvm::make_early_inc_range(tensor.getUses()))
+    if (Operation *user = use.getOwner();
+        !isInlined(user) && !isStored(user) && !isa<WhileOp, YieldOp, AppendOp>(user)) {
+      b.setInsertionPoint(user);
+      use.set(TransposeOp::create(b, user->getLoc(), tensor.getType(), tensor));
+    }
   tensor.setType(TensorType::get(order, elementTypeOf(tensor)));
 }
 
