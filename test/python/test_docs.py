@@ -8,3 +8,8 @@ def test_the_examples_of_the_python_page_run(tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
     call_python("-c", "\n".join(examples))
     assert "rf.reduce mean" in (tmp_path / "mean.mlir").read_text()
+
+
+def test_the_example_of_the_loops_page_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/loops.md").read_text(), re.S)
+    call_python("-c", example)

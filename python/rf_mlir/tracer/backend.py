@@ -7,7 +7,9 @@ from returnn.frontend._backend import Backend, register_backend_by_tensor_type
 from returnn.tensor import Tensor
 
 from .ops import (
+    arrays,
     assertions,
+    control,
     creation,
     elementwise,
     indexing,
@@ -101,6 +103,14 @@ class TracingBackend(Backend):
     reshape_raw = staticmethod(shapes.reshape_raw)
     expand_dims_raw = staticmethod(shapes.expand_dims_raw)
     expand_raw = staticmethod(shapes.expand_raw)
+
+    while_loop = staticmethod(control.while_loop)
+    cond = staticmethod(control.cond)
+    tensor_array_create = staticmethod(lambda capacity=None: ())
+    tensor_array_unstack = staticmethod(arrays.unstack)
+    tensor_array_stack = staticmethod(arrays.stack)
+    tensor_array_push_back = staticmethod(arrays.push_back)
+    tensor_array_get_item = staticmethod(arrays.get_item)
 
     # A forward step has no gradients.
     copy = stop_gradient = scaled_gradient = scaled_gradient_ext = staticmethod(_identity)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +31,36 @@ class Op:
     arguments: tuple[object, ...]
     results: list[Value] = field(default_factory=list)
     location: Location = field(default_factory=current_location)
+    #: The body that the op is in, if any.
+    region: Region | None = None
+    bodies: Sequence[Region] = ()
+
+
+@dataclass(eq=False, repr=False)
+class Region:
+    """A body of `owner`, a loop or a branch. A try that was discarded never gets an owner."""
+
+    parent: Region | None
+    #: The RF function that the user passed the body to.
+    function: str
+    location: Location = field(default_factory=current_location)
+    arguments: list[Value] = field(default_factory=list)
+    terminator: Op | None = None
+    owner: Op | None = None
+    is_discarded: bool = False
+
+
+def path_to(region: Region | None) -> tuple[Region, ...]:
+    """The regions around `region` and itself, the outermost first."""
+    return (*path_to(region.parent), region) if region else ()
+
+
+def innermost(regions: Iterable[Region | None]) -> Region | None:
+    return max(regions, key=lambda region: len(path_to(region)), default=None)
+
+
+def is_discarded(region: Region | None) -> bool:
+    return any(outer.is_discarded for outer in path_to(region))
 
 
 def fields(first: int, count: int) -> tuple[str, str]:
@@ -40,10 +71,11 @@ def fields(first: int, count: int) -> tuple[str, str]:
 
 @dataclass(eq=False, repr=False)
 class Value:
-    """A result of `op`, or else an argument of the program under the key `name`."""
+    """A result of `op`, or else an argument: of `region`, or of the program as `name`."""
 
     op: Op | None = field(default=None, kw_only=True)
     name: str = field(default="", kw_only=True)
+    region: Region | None = field(default=None, kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -77,6 +109,7 @@ class Graph:
     inputs: list[TensorValue] = field(default_factory=list)
     #: Each comes after those that it depends on. Equal dims take their lengths from the first.
     dims: list[DimValue] = field(default_factory=list)
+    #: Those of all regions.
     ops: list[Op] = field(default_factory=list)
     #: The ops that run even if no output needs them.
     effects: list[Op] = field(default_factory=list)

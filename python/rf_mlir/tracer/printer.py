@@ -11,10 +11,11 @@ from typing import Any
 from .. import _core
 from ..errors import CompileError
 from .axes import Axes, Axis
-from .graph import DimValue, Graph, Op, TensorValue, Value
+from .graph import DimValue, Graph, Op, Region, TensorValue, Value, path_to
 from .literals import is_int, string_literal
 from .locations import Location, current_location
 from .recorder import no_lengths
+from .scopes import leaked
 
 
 @dataclass
@@ -38,7 +39,8 @@ def identity(axis: Axis) -> Hashable:
 
 def first_dim_values(graph: Graph) -> dict[Hashable, DimValue]:
     """The value that binds each dynamic dim, by the dim's `identity`."""
-    return {identity(value.axis): value for value in reversed(graph.dims)}
+    outermost_first = sorted(graph.dims, key=lambda value: len(path_to(value.region)))
+    return {identity(value.axis): value for value in reversed(outermost_first)}
 
 
 def print_program(graph: Graph) -> Text:
@@ -67,23 +69,31 @@ class _Printer(string.Formatter):
         self.tag_counts = collections.Counter[str]()
         self.aliases: list[tuple[str, Location]] = []
         self.here = self.start = current_location()
+        self.roots = collections.defaultdict[Region | None, dict[Op, None]](dict)
+        self.blocks = collections.defaultdict[Region | None, list[Op]](list)
 
     def print(
         self, roots: Iterable[Op], outputs: list[tuple[TensorValue, str]], state: list[TensorValue]
     ) -> Text:
         """Each output comes with its attributes. The weights in `state` need no reader."""
         returned = [value for value, _ in outputs]
-        ops = self.order([*roots, *(value.op for value in returned if value.op)])
+        for root in (*roots, *(value.op for value in returned if value.op)):
+            for op in (*(region.owner for region in path_to(root.region)), root):
+                assert op
+                self.roots[op.region][op] = None
+        ops = self.order(self.roots[None])
+        for op in ops:
+            self.blocks[op.region].append(op)
         used = [*(value for op in ops for value in self.operands(op)), *returned, *state]
         weights = [
             value
             for value in dict.fromkeys(used)
             if isinstance(value, TensorValue) and value.weight is not None
         ]
-        dims = [value for value in self.graph.dims if value.op is None and self.binds(value)]
+        dims = [v for v in self.graph.dims if not v.op and not v.region and self.binds(v)]
 
         arguments = [self.print_argument(value) for value in (*self.graph.inputs, *dims, *weights)]
-        body = [(self.print_op(op), op.location) for op in ops]
+        body = list(self.print_block(None))
         self.here = self.start
         results = [f"{self.type_of(value)} {attributes}" for value, attributes in outputs]
         values = ", ".join(self.names[value] for value in returned)
@@ -119,7 +129,7 @@ class _Printer(string.Formatter):
                 if needed in is_done:
                     raise CompileError(f"{needed.location}: a dim's lengths depend on that dim")
                 is_done[needed] = False
-                stack.append((needed, (value.op for value in self.operands(needed))))
+                stack.append((needed, self.needs(needed)))
                 break
             else:
                 stack.pop()
@@ -127,6 +137,15 @@ class _Printer(string.Formatter):
                     is_done[op] = True
                     ordered.append(op)
         return ordered
+
+    def needs(self, op: Op) -> Iterator[Op | None]:
+        for value in self.operands(op):
+            if value.region and value.region not in path_to(op.region):
+                raise CompileError(f"{op.location}: {leaked(value)}")
+            yield value.op
+        for body in op.bodies:
+            yield from self.roots[body]
+            yield body.terminator
 
     def operands(self, op: Op) -> list[Value]:
         self.here = op.location
@@ -184,7 +203,7 @@ class _Printer(string.Formatter):
 
     def print_type(self, value: Value) -> str:
         if isinstance(value, DimValue):
-            return f"!rf.dim<{self.tag(value)}>"
+            return f"!rf.dim<{self.tag(value.axis if value.axis.dim.is_static() else value)}>"
         assert isinstance(value, TensorValue)
         parts = [self.format_field(value.axes, ""), _core.element_type(value.dtype)]
         if value.sparse_dim is not None and is_int(value.dtype):
@@ -221,4 +240,19 @@ class _Printer(string.Formatter):
         result = self.type_of(op.results[0]) if op.results else None
         text = self.format(op.syntax, *op.arguments, result=result)
         names = ", ".join(self.name(value) for value in op.results)
-        return f"{names}{' = ' if names else ''}{text} {self.loc()}"
+        return f"{names}{' = ' if names else ''}{text}"
+
+    def print_block(self, region: Region | None) -> Iterator[tuple[str, Location]]:
+        for op in self.blocks[region]:
+            line = self.print_op(op)
+            if op.bodies and op.results:
+                line += f" -> {', '.join(map(self.type_of, op.results))}"
+            for position, body in enumerate(op.bodies):
+                arguments = [
+                    f"{self.name(v)}: {self.type_of(v)} {self.loc()}" for v in body.arguments
+                ]
+                label = f" ^bb0({', '.join(arguments)}):" if arguments else ""
+                yield f"{line}{' else' * position} {{{label}", op.location
+                yield from self.print_block(body)
+                line, self.here = "}", op.location
+            yield f"{line} {self.loc()}", op.location

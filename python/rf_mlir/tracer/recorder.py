@@ -12,9 +12,10 @@ from returnn.tensor import Dim, Tensor
 from .. import _core
 from ..errors import CompileError, UnsupportedError
 from .axes import Axes, Axis, axes_of, without
-from .graph import DimValue, Graph, Op, TensorValue, Value, fields
+from .graph import DimValue, Graph, Op, TensorValue, Value, fields, is_discarded
 from .literals import Number, is_float, is_int, list_literal, number_literal
 from .raw import Traced
+from .scopes import Scopes
 
 # Larger arrays become weights.
 _MAX_INLINE_ELEMENTS = 256
@@ -47,12 +48,15 @@ class Recorder:
 
     def __init__(self) -> None:
         self.graph = Graph()
+        self.scopes = Scopes(self.graph)
         # These are keyed by the id of a dim or a tensor, which their values keep alive.
         self._dim_values: dict[tuple[int, int], tuple[Dim, DimValue]] = {}
         self._extents: dict[int, Traced] = {}
         self._captured: dict[int, TensorValue] = {}
         #: The weight of each parameter of the model.
         self.parameters: dict[int, TensorValue] = {}
+        #: The parameters that were assigned, by their weights.
+        self.assigned: dict[TensorValue, Tensor] = {}
         self._weight_numbers = itertools.count()
         self._index_values: dict[Hashable, TensorValue] = {}
         self._bound_lengths: dict[TensorValue, Dim] = {}
@@ -66,7 +70,7 @@ class Recorder:
         """
         is_shared = is_int(dtype) or not arguments
         key = (syntax, dtype, _key(arguments), _key(axes)) if is_shared else None
-        if known := self._index_values.get(key):
+        if (known := self._index_values.get(key)) and self.scopes.sees(known):
             return known
         result = TensorValue(axes, dtype)
         self.record(syntax, arguments, [result])
@@ -76,19 +80,21 @@ class Recorder:
 
     def record(self, syntax: str, arguments: Iterable[object], results: Sequence[Value]) -> Op:
         op = Op(syntax, tuple(arguments), list(results))
+        axes = [argument for argument in op.arguments if isinstance(argument, Axis)]
         for result in results:
             result.op = op
             if isinstance(result, TensorValue):
                 _core.element_type(result.dtype)
-                for axis in result.axes:
-                    self.define(axis)
-        self.graph.ops.append(op)
+                axes += result.axes
+        dims = [self.define(axis) for axis in axes if axis.dim.is_dynamic()]
+        self.scopes.place(op, [*(a for a in op.arguments if isinstance(a, Value)), *dims])
         return op
 
     def constant(self, number: Number, dtype: str) -> TensorValue:
         suffix = "" if dtype == "bool" else f" : {_core.element_type(dtype)}"
         literal = number_literal(number, dtype)
-        return self.emit(f"rf.constant {literal}{suffix}", axes=(), dtype=dtype)
+        with self.scopes.hoisting():
+            return self.emit(f"rf.constant {literal}{suffix}", axes=(), dtype=dtype)
 
     def cast(self, value: TensorValue, dtype: str) -> TensorValue:
         if value.dtype == dtype:
@@ -136,7 +142,8 @@ class Recorder:
     # Dims
 
     def add_dim(self, value: DimValue) -> DimValue:
-        self.graph.dims.append(value)
+        if not is_discarded(value.region):
+            self.graph.dims.append(value)
         self._dim_values.setdefault((id(value.axis.dim), value.axis.twin), (value.axis.dim, value))
         return value
 
@@ -145,9 +152,11 @@ class Recorder:
         dim = axis.dim
         if dim.is_static():
             return None
-        if known := self._dim_values.get((id(dim), axis.twin)):
+        known = self._dim_values.get((id(dim), axis.twin))
+        if known and not _has_new_lengths(*known):
             return known[1]
-        value = self._find_lengths(axis)
+        with self.scopes.hoisting():
+            value = self._find_lengths(axis)
         if value:
             self._dim_values[id(dim), axis.twin] = dim, value
         return value
@@ -216,7 +225,8 @@ class Recorder:
         """The lengths of a dynamic dim."""
         per = self.lengths_vary_over(dim)
         syntax = "rf.dim_size {0} : {0:type} -> {result}"
-        lengths = self.emit(syntax, Axis(dim), axes=per, dtype=dtype)
+        with self.scopes.hoisting():
+            lengths = self.emit(syntax, Axis(dim), axes=per, dtype=dtype)
         self._bound_lengths[lengths] = dim
         return lengths
 
@@ -225,7 +235,8 @@ class Recorder:
             return self.constant(dim.dimension, dtype)
         value = self.define(Axis(dim))
         axis = value.original.axis if value and value.original else Axis(dim)
-        return self.emit("rf.dim_extent {0} : {0:type} -> {result}", axis, axes=(), dtype=dtype)
+        with self.scopes.hoisting():
+            return self.emit("rf.dim_extent {0} : {0:type} -> {result}", axis, axes=(), dtype=dtype)
 
     def extent(self, dim: Dim) -> Traced:
         """The largest length of a dynamic dim: for one dim, always the same object."""
@@ -274,6 +285,7 @@ class Recorder:
         if raw.graph is not self.graph:
             raise CompileError(f"{tensor} is from an earlier trace")
         _core.element_type(raw.value.dtype)
+        self.scopes.check(raw.value)
 
         # RETURNN renames an axis by giving the same raw tensor other dims.
         pairs = list(zip(raw.layout, axes, strict=True))
@@ -292,6 +304,12 @@ class Recorder:
             bounds = "checked"
         indices = [self.iota(new) for _, new in pairs]
         return self.gather(value, indices, tuple(old for old, _ in pairs), bounds)
+
+    def set_assignments(self, assignments: dict[TensorValue, TensorValue]) -> None:
+        """Gives these weights these values from here on, and all others their first."""
+        self.graph.assignments = dict(assignments)
+        for weight, parameter in self.assigned.items():
+            parameter.raw_tensor = self.raw(assignments.get(weight, weight))
 
     def weight(self, name: str, raw: Any, dims: Sequence[Dim], dtype: str) -> Traced:
         return self.raw(TensorValue(axes_of(dims), dtype, weight=raw, name=name))
@@ -326,6 +344,14 @@ class Recorder:
 
     def _unnamed_weight(self, raw: Any, dims: Sequence[Dim], dtype: str) -> TensorValue:
         return self.weight(f"constant:{next(self._weight_numbers)}", raw, dims, dtype).value
+
+
+def _has_new_lengths(dim: Dim, value: DimValue) -> bool:
+    """Whether a second try of a body has given `dim` its lengths again."""
+    if not value.region or not is_discarded(value.region):
+        return False
+    raw = getattr(_stored_sizes(dim), "raw_tensor", None)
+    return isinstance(raw, Traced) and not is_discarded(raw.value.region)
 
 
 def _may_reach_padding(old: Dim, new: Dim) -> bool:

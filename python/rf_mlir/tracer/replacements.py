@@ -12,11 +12,23 @@ from typing import Any
 
 import returnn.frontend as rf
 from returnn.frontend import array_, attention, math_
+from returnn.frontend._cache import Cache
 from returnn.tensor import Dim, Tensor
 
 from .axes import Axis
 from .isolation import clone, redirected, replaced
-from .ops import elementwise, indexing, moves, packing, parameters, products, reductions, windows
+from .ops import (
+    control,
+    elementwise,
+    indexing,
+    moves,
+    packing,
+    parameters,
+    products,
+    reductions,
+    scan,
+    windows,
+)
 from .raw import Traced
 from .recorder import recorder
 
@@ -92,6 +104,21 @@ def _get_mask(
     return elementwise.compare(positions, "less", sizes, dim_order=dim_order or (*sizes.dims, dim))
 
 
+_cache_get, _cache_set = Cache.get, Cache.set
+
+
+def _get_cached(cache: Cache, key: object, default: object = None) -> object:
+    """An entry lasts as long as the body that made it."""
+    for number in recorder().scopes.numbers:
+        if (entry := _cache_get(cache, (key, number))) is not None:
+            return entry
+    return default
+
+
+def _set_cached(cache: Cache, key: object, value: object) -> None:
+    _cache_set(cache, (key, recorder().scopes.numbers[-1]), value)
+
+
 _tensor_bool = Tensor.__bool__
 
 
@@ -116,6 +143,8 @@ def replaced_functions() -> Iterator[None]:
         (rf.pack_import, packing.pack_import),
         (rf.packed_regap, packing.regap),
         (rf.packed_flat_content, packing.flat_content),
+        (rf.while_loop, control.while_loop),
+        (rf.scan, scan.scan),
         (rf.conv, windows.conv),
         (rf.transposed_conv, windows.transposed_conv),
         (rf.pool, windows.pool),
@@ -131,6 +160,8 @@ def replaced_functions() -> Iterator[None]:
         (Dim, "get_dim_value_tensor", _get_dim_value_tensor),
         (Dim, "get_mask", _get_mask),
         (Tensor, "__bool__", _refuse_branch),
+        (Cache, "get", _get_cached),
+        (Cache, "set", _set_cached),
         # A parameter outside the model has its own backend, which would assign once, right now.
         (rf.Parameter, "assign", parameters.assign),
         (rf.Parameter, "assign_add", parameters.assign_add),

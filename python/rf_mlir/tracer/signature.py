@@ -7,7 +7,8 @@ from returnn.tensor import Dim, Tensor, TensorDict
 from .. import _core
 from ..errors import CompileError, UnsupportedError
 from .axes import Axes, Axis, axes_of
-from .graph import DimValue, Op, TensorValue, Value
+from .carried import detach
+from .graph import DimValue, Region, TensorValue, Value, innermost
 from .printer import first_dim_values, identity
 from .recorder import Recorder
 
@@ -88,17 +89,25 @@ def check_equal_dims(recorder: Recorder) -> None:
     first, seen = first_dim_values(graph), set[Hashable]()
     for value in list(graph.dims):
         key = identity(value.axis)
-        if value.op is None or (recipe := (key, _recipe(value.op))) in seen:
+        if not (value.op or value.region) or (recipe := (key, _recipe(value))) in seen:
             continue
         seen.add(recipe)
         if value is not first[key]:
-            start = len(graph.ops)
-            _assert_equal(recorder, first[key], value)
+            start, source = len(graph.ops), value.op or value.region
+            assert source
+            with recorder.scopes.inside(innermost([first[key].region, value.region])):
+                if isinstance(source, Region):
+                    detach(recorder, value, source.arguments)
+                elif source.bodies:
+                    detach(recorder, value, source.results)
+                _assert_equal(recorder, first[key], value)
             for op in graph.ops[start:]:
-                op.location = value.op.location
+                op.location = source.location
 
 
-def _recipe(op: Op) -> Hashable:
+def _recipe(value: DimValue) -> Hashable:
+    if not (op := value.op) or op.bodies:
+        return value
     return op.syntax, *(identity(a) if isinstance(a, Axis) else a for a in op.arguments)
 
 

@@ -23,6 +23,7 @@ def assign(parameter: rf.Parameter, value: Any) -> None:
         name = extra[0].dim.name
         raise CompileError(f"the value has the dim \"{name}\", which '{weight.name}' lacks")
     new = r.graph.assignments[weight] = r.transpose(r.expand(new, without(axes, new.axes)), axes)
+    r.assigned[weight] = parameter
     parameter.raw_tensor = r.raw(new)
 
 
