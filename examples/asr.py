@@ -47,6 +47,16 @@ def read_waveform(path: Path) -> Floats:
     return waveform
 
 
+def load_model() -> tuple[wav2vec2.Wav2Vec2, dict[int, str]]:
+    """The model, and what each label spells."""
+    print(f"Loading {wav2vec2.CHECKPOINT}", flush=True)
+    rf.select_backend_torch()
+    try:
+        return wav2vec2.load_pretrained(), wav2vec2.load_spellings()
+    except OSError as error:
+        sys.exit(f"error: cannot get {wav2vec2.CHECKPOINT} from Hugging Face: {error}")
+
+
 def main() -> None:
     recordings, folder = parse_arguments("./dev demo asr", __doc__)
     names = "wav2vec2.mlir", "wav2vec2", "waveforms.npz", "logits.npz"
@@ -55,14 +65,8 @@ def main() -> None:
         waveforms = [read_waveform(recording) for recording in recordings]
     except ValueError as error:
         sys.exit(f"error: {error}")
-    save_batch(inputs, "waveform", waveforms)
-
-    print(f"Loading {wav2vec2.CHECKPOINT}", flush=True)
-    rf.select_backend_torch()
-    try:
-        model, spellings = wav2vec2.load_pretrained(), wav2vec2.load_spellings()
-    except OSError as error:
-        sys.exit(f"error: cannot get {wav2vec2.CHECKPOINT} from Hugging Face: {error}")
+    save_batch(inputs, {"waveform": waveforms})
+    model, spellings = load_model()
 
     start = time.perf_counter()
     rf_mlir.export(forward_step, model=model, extern_data=template, path=program)

@@ -10,15 +10,26 @@ from recordings import librivox
 BUILD = Path(__file__).resolve().parents[1] / "build"
 
 
+def add_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--folder", type=Path, default=BUILD / "demo", help="where the files go")
+
+
+def make_folder(args: argparse.Namespace) -> Path:
+    try:
+        args.folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        sys.exit(f"error: {error}")
+    return args.folder.resolve()
+
+
 def parse_arguments(command: str, description: str | None) -> tuple[list[Path], Path]:
     """Gives the recordings, and a folder for the demo's files."""
     parser = argparse.ArgumentParser(prog=command, description=description)
     parser.add_argument("recordings", nargs="*", type=Path, help="default: five from LibriVox")
-    parser.add_argument("--folder", type=Path, default=BUILD / "demo", help="where the files go")
+    add_folder(parser)
     args = parser.parse_args()
     try:
-        args.folder.mkdir(parents=True, exist_ok=True)
-        return args.recordings or librivox(), args.folder.resolve()
+        return args.recordings or librivox(), make_folder(args)
     except OSError as error:
         sys.exit(f"error: {error}")
 

@@ -67,7 +67,7 @@ def write_batch(recordings: list[Path], path: Path) -> None:
             sequences.append(read_features(recording))
         except (OSError, EOFError, wave.Error) as error:
             sys.exit(f"error: cannot read {recording}: {error}")
-    save_batch(path, "features", sequences)
+    save_batch(path, {"features": sequences})
 
 
 def print_results(recordings: list[Path], inputs: Path, outputs: Path) -> None:
