@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import returnn.frontend as rf
@@ -16,13 +17,17 @@ from batches import Array, Raw, Sampler, axis_order, vary_size
 BEHAVIOR_VERSION = 30
 
 Program = tuple[TensorDict, rf.Module, Callable[..., None]]
+#: Takes a function, and gives one that does the same.
+Wrap = Callable[[Any], Any]
 
 
 class Builder:
     """Makes fresh dims and templates, in the sizes and the layout of a variant."""
 
-    def __init__(self, variant: str) -> None:
+    def __init__(self, variant: str, wrap_step: Wrap) -> None:
         self.variant = variant
+        #: For the step of a search, which an engine may compile on its own.
+        self.wrap_step = wrap_step
         self.batch = Dim(Tensor("batch", (), dtype="int32"), name="batch", kind=Dim.Types.Batch)
         self.extern_data = TensorDict()
         self.model = rf.Module()
@@ -56,16 +61,18 @@ class Workload:
     variant: str = "plain"
     #: Only for a model: the multiply-adds of its products, from the lengths of the input "data".
     multiply_adds: Callable[[Array], int] | None = None
+    #: Only if memory bounds it: the bytes of the weights, times the steps that each read them all.
+    streamed_bytes: Callable[[], int] | None = None
 
     @property
     def is_model(self) -> bool:
         """Whether it has weights, which need an RF backend to be selected."""
         return self.multiply_adds is not None
 
-    def build(self) -> Program:
+    def build(self, wrap_step: Wrap = lambda step: step) -> Program:
         """Gives `(extern_data, model, forward_step)`, with fresh dims."""
         BehaviorVersion.set_min_behavior_version(BEHAVIOR_VERSION)
-        builder = Builder(self.variant)
+        builder = Builder(self.variant, wrap_step)
         step = self.define(builder)
 
         def forward_step(*, model: rf.Module, extern_data: TensorDict) -> None:

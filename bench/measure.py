@@ -16,15 +16,18 @@ import peer_cache
 from batches import Raw
 from checking import largest_error
 from engine import Engine
+from loops import LOOPS
 from models import MODELS, SHALLOW_CONFORMER
 from ours import OURS
-from peak import measure_peak
+from peak import measure_bandwidth, measure_peak
 from peers import ONLY_FOR_MODELS, PEERS
 from worker import EngineError, Worker, serve
 from workloads import WORKLOADS
 
 ENGINES = OURS | PEERS
-ALL_WORKLOADS = WORKLOADS | MODELS | {SHALLOW_CONFORMER.name: SHALLOW_CONFORMER}
+ALL_WORKLOADS = WORKLOADS | MODELS | LOOPS | {SHALLOW_CONFORMER.name: SHALLOW_CONFORMER}
+#: The engines that serve a single workload.
+ONLY_FOR = {"rf_mlir_jit": "beam_search", "transformers": "generation"}
 TURN_SECONDS = 0.25
 # Long enough for the idle threads of the previous engine to stop spinning.
 PAUSE_SECONDS = 0.25
@@ -45,6 +48,9 @@ class Result:
     #: For a model: the GFLOP of its valid products, and the best FMA rate between the turns.
     valid_gflop: float | None = None
     peak_gflops: float | None = None
+    #: If memory bounds it: the GB of weights that a call reads, and the best rate of reading.
+    streamed_gb: float | None = None
+    peak_gb_per_second: float | None = None
 
 
 @dataclass
@@ -93,7 +99,8 @@ def measure(workload: str, profile: str, engines: list[str], options: Options) -
     """Eager RETURNN always takes part, as the reference."""
     chosen = ALL_WORKLOADS[workload]
     engines = [name for name in engines if chosen.is_model or name not in ONLY_FOR_MODELS]
-    peaks = []
+    engines = [name for name in engines if ONLY_FOR.get(name, workload) == workload]
+    peaks, bandwidths = [], []
     results: dict[str, Result] = {}
     workers: dict[str, Worker] = {}
     expected: dict[int, Raw] = {}
@@ -119,6 +126,8 @@ def measure(workload: str, profile: str, engines: list[str], options: Options) -
             if chosen.is_model:
                 time.sleep(PAUSE_SECONDS)
                 peaks.append(measure_peak(options.threads, TURN_SECONDS))
+            if chosen.streamed_bytes:
+                bandwidths.append(measure_bandwidth(options.threads, TURN_SECONDS))
             for engine, worker in list(workers.items()):
                 time.sleep(PAUSE_SECONDS)
                 try:
@@ -131,6 +140,9 @@ def measure(workload: str, profile: str, engines: list[str], options: Options) -
         results[engine].ms = statistics.median(times[engine])
         if flops:
             results[engine].valid_gflop, results[engine].peak_gflops = flops / 1e9, max(peaks)
+        if chosen.streamed_bytes:
+            results[engine].streamed_gb = chosen.streamed_bytes() / 1e9
+            results[engine].peak_gb_per_second = max(bandwidths)
     return results
 
 

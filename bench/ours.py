@@ -14,6 +14,7 @@ from batches import Raw
 from c_api import Library
 from definition import Workload
 from engine import THREADS, Engine, time_calls
+from peers import run_with_steps, use_torch
 
 TRANSLATE = Path(__file__).resolve().parents[1] / "build" / "bin" / "rf-translate"
 
@@ -41,6 +42,12 @@ def from_torch(workload: Workload) -> Engine:
         return time_calls(lambda: function(inputs), seconds)
 
     return Engine(lambda raw: {k: np.asarray(v) for k, v in function(tensors(raw)).items()}, timer)
+
+
+def jitted_steps(workload: Workload) -> Engine:
+    """A search as a Python loop in eager RETURNN, whose step is under `rf_mlir.jit`."""
+    use_torch()
+    return Engine(run_with_steps(workload, rf_mlir.jit))
 
 
 def _call(*command: str | Path) -> str:
@@ -106,6 +113,7 @@ def library(workload: Workload) -> Engine:
 OURS: dict[str, Callable[[Workload], Engine]] = {
     "rf_mlir": from_python,
     "rf_mlir_torch": from_torch,
+    "rf_mlir_jit": jitted_steps,
     "executable": executable,
     "library": library,
 }

@@ -1,4 +1,4 @@
-// Multiply-adds on the widest vectors of the machine, which touch no memory.
+// Multiply-adds that touch no memory, and reads that do nothing else, on the widest vectors.
 
 // Enough independent sums to fill the pipelines, and few enough to stay in registers.
 #if defined(__AVX512F__)
@@ -26,4 +26,21 @@ double multiply_and_add(long steps, float factor, float term) {
   for (int i = 0; i < kSums; ++i)
     result = sums[i];
   return 2.0 * (double)steps * kSums * (sizeof(result) / sizeof(float));
+}
+
+// Reads `bytes` from an aligned address. Several streams keep more cache lines in flight than one.
+void read_memory(const Vector *data, long bytes) {
+  enum { kStreams = 8, kAhead = 1024 / kBytes };
+  long length = bytes / kBytes / kStreams;
+  Vector sums[kStreams] = {0};
+  for (long i = 0; i < length; ++i) {
+#pragma GCC unroll 8
+    for (int stream = 0; stream < kStreams; ++stream) {
+      __builtin_prefetch(data + stream * length + i + kAhead);
+      sums[stream] += data[stream * length + i];
+    }
+  }
+  volatile Vector result;
+  for (int stream = 0; stream < kStreams; ++stream)
+    result = sums[stream];
 }

@@ -1,4 +1,4 @@
-"""The machine's peak rate of float32 multiply-adds."""
+"""The machine's peak rates of float32 multiply-adds and of reads from memory."""
 
 import ctypes
 import subprocess
@@ -9,33 +9,56 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 #: A few milliseconds, so that the calls from Python cost nothing.
 STEPS = 500_000
+#: Far more than a cache holds, and about the weights of a small language model.
+MEMORY_BYTES = 2**29
 
 
 @cache
-def _loop() -> Callable[[int, float, float], float]:
+def _library() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(__file__).with_suffix(".c"), Path(folder) / "peak.so"
+        source, path = Path(__file__).with_suffix(".c"), Path(folder) / "peak.so"
         options = "-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"
-        subprocess.run(["cc", *options, source, "-o", library], check=True)
-        function = ctypes.CDLL(str(library)).multiply_and_add
-    function.argtypes = ctypes.c_long, ctypes.c_float, ctypes.c_float
-    function.restype = ctypes.c_double
-    return function
+        subprocess.run(["cc", *options, source, "-o", path], check=True)
+        library = ctypes.CDLL(str(path))
+    library.multiply_and_add.argtypes = ctypes.c_long, ctypes.c_float, ctypes.c_float
+    library.multiply_and_add.restype = ctypes.c_double
+    library.read_memory.argtypes = ctypes.c_void_p, ctypes.c_long
+    library.read_memory.restype = None
+    return library
+
+
+def _billions_per_second(work: Callable[[int], float], threads: int, seconds: float) -> float:
+    """`work` takes the number of its thread, and gives the amount that it did."""
+    start = time.perf_counter()
+
+    def repeat(thread: int) -> float:
+        amount = 0.0
+        while time.perf_counter() < start + seconds:
+            amount += work(thread)
+        return amount
+
+    with ThreadPoolExecutor(threads) as pool:
+        total = sum(pool.map(repeat, range(threads)))
+    return total / (time.perf_counter() - start) / 1e9
 
 
 def measure_peak(threads: int, seconds: float) -> float:
     """The GFLOP/s that `threads` threads sustain together for `seconds`."""
-    loop = _loop()
-    start = time.perf_counter()
+    loop = _library().multiply_and_add
+    return _billions_per_second(lambda _: loop(STEPS, 0.5, 1.0), threads, seconds)
 
-    def work(_: int) -> float:
-        operations = 0.0
-        while time.perf_counter() < start + seconds:
-            operations += loop(STEPS, 0.5, 1.0)
-        return operations
 
-    with ThreadPoolExecutor(threads) as pool:
-        total = sum(pool.map(work, range(threads)))
-    return total / (time.perf_counter() - start) / 1e9
+def measure_bandwidth(threads: int, seconds: float) -> float:
+    """The GB/s that they read together from main memory."""
+    read, memory = _library().read_memory, np.ones(MEMORY_BYTES // 4 + 16, np.float32)
+    first, share = (memory.ctypes.data + 63) // 64 * 64, MEMORY_BYTES // threads // 4096 * 4096
+
+    def work(thread: int) -> float:
+        read(first + thread * share, share)
+        return share
+
+    return _billions_per_second(work, threads, seconds)

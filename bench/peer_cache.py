@@ -9,7 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "build" / "peer-cache"
 #: What an export depends on, besides its name.
-SOURCES = "bench/definition", "bench/models", "bench/peers", "bench/workloads", "examples/wav2vec2"
+SOURCES = [f"bench/{name}" for name in ("definition", "loops", "models", "peers", "workloads")]
+SOURCES += [f"examples/{name}" for name in ("search", "smollm", "wav2vec2")]
 PACKAGES = "onnx", "onnxscript", "returnn", "torch"
 
 #: These peers have caches with keys of their own.

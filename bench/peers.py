@@ -15,7 +15,7 @@ import returnn.frontend as rf
 from returnn.tensor import Dim
 
 from batches import Raw, is_size
-from definition import Program, Workload
+from definition import Program, Workload, Wrap
 from engine import THREADS, Engine, Run
 from peer_cache import cached_onnx
 
@@ -98,6 +98,11 @@ def eager_step(workload: Workload) -> Step:
 
 def run_eagerly(workload: Workload) -> Run:
     return _on_numpy(eager_step(workload))
+
+
+def run_with_steps(workload: Workload, wrap_step: Wrap) -> Run:
+    """Eagerly, but for the step of a search."""
+    return _on_numpy(partial(_forward, workload.build(wrap_step)))
 
 
 def eager(workload: Workload) -> Engine:
@@ -290,6 +295,36 @@ def jax_jit(workload: Workload) -> Engine:
     return _per_shape(specialize)
 
 
+def transformers_generate(workload: Workload) -> Engine:
+    """The checkpoint's own implementation in float32, with its cache of keys and values."""
+    torch = use_torch()
+    import transformers
+
+    import smollm
+    from loops import NEW_TOKENS
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        smollm.CHECKPOINT, dtype=torch.float32
+    )
+
+    def run(raw_in: Raw) -> Raw:
+        prompts, lengths = raw_in["data"].astype(np.int64), raw_in["data:size1"]
+        width = prompts.shape[1]
+        # It wants the padding on the left.
+        ids = np.stack([np.roll(row, -n) for row, n in zip(prompts, lengths, strict=True)])
+        mask = np.arange(width) >= width - lengths[:, None]
+        tokens = model.generate(
+            torch.from_numpy(ids),
+            attention_mask=torch.from_numpy(mask).long(),
+            do_sample=False,
+            max_new_tokens=NEW_TOKENS,
+        ).numpy()[:, width:]
+        counts = np.minimum((tokens != smollm.END).sum(axis=1) + 1, tokens.shape[1])
+        return {"output": tokens, "output:size1": counts.astype(np.int32)}
+
+    return Engine(run)
+
+
 PEERS: dict[str, Callable[[Workload], Engine]] = {
     "eager": eager,
     "torch_compile": torch_compile,
@@ -297,6 +332,7 @@ PEERS: dict[str, Callable[[Workload], Engine]] = {
     "onnxruntime_per_seq": onnxruntime_per_seq,
     "onnxruntime_static": onnxruntime_static,
     "jax_jit": jax_jit,
+    "transformers": transformers_generate,
 }
 #: These cannot run an op, which may reduce over the batch.
 ONLY_FOR_MODELS = {"onnxruntime_per_seq"}

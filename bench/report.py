@@ -59,24 +59,30 @@ def table(results: Results) -> str:
     return markdown_table(rows, _failures(results))
 
 
+def _share(ms: float | None, amount: float | None, per_second: float | None) -> list[str]:
+    if not (ms and amount and per_second):
+        return [""] * 3
+    return [number(amount), number(per_second), f"{1e3 * amount / ms / per_second:.1%}"]
+
+
 def model_table(results: Results) -> str:
     """With every engine's time. The other columns are for the first of ours."""
     engines = [name for name in OURS | PEERS if any(name in row for row in results.values())]
     header = ["Model", *(f"{name} (ms)" for name in engines), "Ratio", "Valid GFLOP"]
-    header += ["Peak (GFLOP/s)", "Share of peak", "Compile (s)"]
+    header += ["Peak (GFLOP/s)", "Share of peak"]
+    is_streamed = any(result.streamed_gb for row in results.values() for result in row.values())
+    header += ["Weights read (GB)", "Bandwidth (GB/s)", "Share of bandwidth"] * is_streamed
+    header += ["Compile (s)"]
     rows = [header, ["---", *["---:"] * (len(header) - 1)]]
     for workload, row in results.items():
         own = next((row[name] for name in OURS if name in row), Result())
-        figures = [""] * 5
-        if own.ms and own.valid_gflop and own.peak_gflops:
-            peer = min(_peer_times(row).values(), default=None)
-            figures = [
-                f"{peer / own.ms:.2f}x" if peer else "",
-                number(own.valid_gflop),
-                number(own.peak_gflops),
-                f"{1e3 * own.valid_gflop / own.ms / own.peak_gflops:.1%}",
-                f"{own.compile_seconds:.2f}" if own.compile_seconds else "",
-            ]
+        peer = min(_peer_times(row).values(), default=None)
+        figures = [
+            f"{peer / own.ms:.2f}x" if peer and own.ms else "",
+            *_share(own.ms, own.valid_gflop, own.peak_gflops),
+            *(_share(own.ms, own.streamed_gb, own.peak_gb_per_second) if is_streamed else ()),
+            f"{own.compile_seconds:.2f}" if own.compile_seconds else "",
+        ]
         rows.append([workload, *(_time(row.get(name, Result())) for name in engines), *figures])
     return markdown_table(rows, _failures(results))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import report
 from batches import PROFILES
 from engine import THREADS
+from loops import LOOPS
 from measure import ENGINES, Options, measure
 from models import MODELS
 from ours import OURS
@@ -19,14 +20,14 @@ from workloads import add_selection, selected
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    add_selection(parser, variants=["plain"], others=list(MODELS))
+    add_selection(parser, variants=["plain"], others=[*MODELS, *LOOPS])
     parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["mixed"])
     parser.add_argument(
         "--engines",
         nargs="+",
         choices=list(ENGINES),
-        default=["rf_mlir", *PEERS],
-        help="default: rf_mlir and all peers; eager always runs",
+        default=["rf_mlir", "rf_mlir_jit", *PEERS],
+        help="default: rf_mlir, rf_mlir_jit and all peers; eager always runs",
     )
     parser.add_argument(
         "--threads", type=int, default=THREADS, help="default: OMP_NUM_THREADS, or all cores"
@@ -38,8 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if min(args.rounds, args.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
-    if MODELS.keys() & args.workloads and "plain" not in args.variants:
-        parser.error("the models have only the variant plain")
+    if (MODELS | LOOPS).keys() & args.workloads and "plain" not in args.variants:
+        parser.error("the models and loops have only the variant plain")
     return args
 
 
@@ -49,7 +50,9 @@ def main() -> int:
     # XLA has no setting for its threads, but takes the cores that it may run on.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     options = Options(args.threads, args.rounds, args.timeout, args.verbose)
-    groups = selected(args) | {"models": [name for name in MODELS if name in args.workloads]}
+    groups = selected(args)
+    for group, known in {"models": MODELS, "loops": LOOPS}.items():
+        groups[group] = [name for name in known if name in args.workloads]
     everything: dict[str, report.Results] = {profile: {} for profile in args.profiles}
     for profile in args.profiles:
         for group, names in groups.items():
@@ -59,7 +62,7 @@ def main() -> int:
             for name in names:
                 results[name] = measure(name, profile, args.engines, options)
                 print(report.progress(name, profile, results[name]), file=sys.stderr)
-            table = report.model_table if group == "models" else report.table
+            table = report.model_table if group in ("models", "loops") else report.table
             print(
                 f"### {profile}, {group}, {args.threads} threads\n\n{table(results)}\n", flush=True
             )
