@@ -36,6 +36,18 @@ bool runsOnce(WhileOp loop) {
   return again && !again.getValue();
 }
 
+Dims findSwitches(Block &block) {
+  Dims dims;
+  for (auto bind : opsOf<BindDimOp>(block)) {
+    Value lengths = bind.getLengths();
+    while (isa_and_nonnull<CastOp, KeepOp>(lengths.getDefiningOp()))
+      lengths = lengths.getDefiningOp()->getOperand(0);
+    if (isBool(elementTypeOf(lengths)))
+      dims.push_back(tagOf(bind));
+  }
+  return dims;
+}
+
 bool sharesIndices(GatherOp op, DimAttr dim) {
   DimsRef source = dimsOf(op.getSource());
   Dims along = toDims(op.getAlong());

@@ -68,24 +68,25 @@ bool isWindow(GatherOp op) {
   });
 }
 
-bool isBroadcast(OpOperand &use) {
+bool isBroadcast(OpOperand &use, DimsRef switches) {
   if (!isInlined(use.getOwner()))
     return false;
   if (isGatherSource(use))
     return isWindow(cast<GatherOp>(use.getOwner()));
-  return llvm::any_of(subtract(dimsOf(use.getOwner()->getResult(0)), dimsOf(use.get())),
-                      [](DimAttr dim) { return dim.getSize() != 1; });
+  return llvm::any_of(
+      subtract(dimsOf(use.getOwner()->getResult(0)), dimsOf(use.get())),
+      [&](DimAttr dim) { return dim.getSize() != 1 && !llvm::is_contained(switches, dim); });
 }
 
 /// The cost of each inlined op together with the operands that it needs as often as it runs.
-DenseMap<Value, unsigned> accumulateCosts(Block &block, unsigned limit) {
+DenseMap<Value, unsigned> accumulateCosts(Block &block, unsigned limit, DimsRef switches) {
   DenseMap<Value, unsigned> costs;
   for (Operation *op : opsOf(block)) {
     if (!isInlined(op))
       continue;
     unsigned cost = costOf(op);
     for (OpOperand &use : op->getOpOperands())
-      if (isTensor(use.get()) && !isBroadcast(use))
+      if (isTensor(use.get()) && !isBroadcast(use, switches))
         cost += costs.lookup(use.get());
     costs[op->getResult(0)] = std::min(cost, limit);
   }
@@ -272,7 +273,9 @@ void keepCostlyValues(Block &block, unsigned costToShare) {
     members.push_back(tagOf(bucketize.getMembers()));
 
   // Going backward stores the last value that readers share, which frees those before it.
-  DenseMap<Value, unsigned> costs = accumulateCosts(block, std::max(costToShare, kCostToBroadcast));
+  Dims switches = findSwitches(block);
+  DenseMap<Value, unsigned> costs =
+      accumulateCosts(block, std::max(costToShare, kCostToBroadcast), switches);
   DenseMap<Operation *, Demand> demands;
   DenseSet<Operation *> neverKept = findAddressOps(block);
   neverKept.insert_range(findPairwiseOps(block));
@@ -282,7 +285,8 @@ void keepCostlyValues(Block &block, unsigned costToShare) {
     Value value = op->getResult(0);
     Demand demand = demandOn(value, demands);
     bool isRepeated =
-        llvm::any_of(value.getUses(), isBroadcast) || (demand.isRepeated && !isView(op));
+        llvm::any_of(value.getUses(), [&](OpOperand &use) { return isBroadcast(use, switches); }) ||
+        (demand.isRepeated && !isView(op));
     bool isCostly = (!demand.reader && costs[value] >= costToShare) ||
                     (isRepeated && costs[value] >= kCostToBroadcast);
     isCostly = isCostly && intersect(dimsOf(value), members).empty() && !neverKept.contains(op);

@@ -106,6 +106,15 @@ private:
     return TensorType::get(dims, elementTypeOf(tensor));
   }
 
+  /// Matmuls can only share a kernel if they have the same rows.
+  Value expand(Value tensor) {
+    Value &known = expanded[tensor];
+    if (!known)
+      known =
+          ExpandDimsOp::create(b, activate(tensor), tensor, b.dimsAttr(active), b.valuesOf(active));
+    return known;
+  }
+
   void rewrite(Operation *op) {
     b.moveTo(op);
     auto hasActive = [&] {
@@ -115,8 +124,7 @@ private:
     if (isStored(op) || (!hasActive() && costOf(op) > 2))
       for (OpOperand &use : op->getOpOperands())
         if (hasBatch(use.get()) && !isActive(use.get()))
-          use.set(ExpandDimsOp::create(b, activate(use.get()), use.get(), b.dimsAttr(active),
-                                       b.valuesOf(active)));
+          use.set(expand(use.get()));
     if (!hasActive())
       return;
 
@@ -134,6 +142,7 @@ private:
   DimAttr batch, active;
   /// The last op first.
   SetVector<Operation *> skipped;
+  DenseMap<Value, Value> expanded;
 };
 
 struct SkipFinished final : ProgramPass<impl::SkipFinishedBase<SkipFinished>> {

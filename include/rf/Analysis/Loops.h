@@ -14,6 +14,9 @@ bool growsInPlace(BlockArgument carried);
 /// Whether the body of `loop` runs at most once, as that of a branch does.
 bool runsOnce(WhileOp loop);
 
+/// The dims whose lengths are 0 or 1, as `--rf-skip-finished` makes them.
+Dims findSwitches(Block &block);
+
 /// Whether all positions along `dim` share the indices of `op`, which depend on data. Vectors
 /// along such a dim need no gather instructions.
 bool sharesIndices(GatherOp op, DimAttr dim);
