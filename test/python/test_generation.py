@@ -28,10 +28,10 @@ def small():
     sizes = {"hidden_size": 24, "num_attention_heads": 6, "num_key_value_heads": 2}
     sizes |= {"intermediate_size": 20, "num_hidden_layers": 2, "vocab_size": 11}
     config = smollm.load_config() | sizes | {"initializer_range": 0.5, "rope_theta": 30}
-    torch.manual_seed(0)
+    torch.manual_seed(7)
     theirs = transformers.LlamaForCausalLM(transformers.LlamaConfig(**config)).eval()
     for name, parameter in theirs.named_parameters():
-        if "norm" in name:
+        if "norm" in name or "embed" in name:  # These start as ones, and with zeros for `END`.
             parameter.data = torch.randn_like(parameter)
     return theirs, smollm.from_checkpoint(theirs.state_dict(), config)
 
