@@ -199,10 +199,17 @@ def _export_dynamic_onnx(workload: Workload, example: Raw, **options: Any) -> No
         quotient = g.op("Div", g.op("Cast", left, to_i=double), g.op("Cast", right, to_i=double))
         return g.op("CastLike", g.op("Floor", quotient), left).setType(left.type())
 
+    # RETURNN's LSTM puts the batch size through this, which would make it a constant.
+    def traceable_tensor(data: Any, *args: Any, original: Any = torch.tensor, **kwargs: Any) -> Any:
+        if isinstance(data, list) and data and all(torch.is_tensor(item) for item in data):
+            return torch.stack(data)
+        return original(data, *args, **kwargs)
+
     torch.onnx.register_custom_op_symbolic("aten::floor_divide", floor_divide, OPSET)
     arguments = tuple(torch.tensor(value) for value in example.values())
     with (
         mock.patch.object(Dim, "get_dim_value", int64_dim_value),
+        mock.patch.object(torch, "tensor", traceable_tensor),
         mock.patch.object(rope, "apply_rope", rope.apply_rope_plain),  # The other is compiled.
     ):
         module = Module(model).eval()

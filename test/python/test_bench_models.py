@@ -10,9 +10,10 @@ import footprint
 import ours
 import report
 from checking import largest_error
+from loops import LOOPS
 from measure import Result
 from models import HIDDEN, LM_LAYERS, MODELS, SHALLOW_CONFORMER
-from peak import measure_peak
+from peak import measure_bandwidth, measure_peak
 from peers import one_at_a_time, run_eagerly
 
 QUICK = [MODELS["gated_ffn"], MODELS["rel_pos_attention"], MODELS["transformer_lm"]]
@@ -79,9 +80,39 @@ def test_the_table_gives_the_share_of_the_peak():
 
 def test_the_peak_loop_builds_and_runs():
     assert measure_peak(threads=1, seconds=0.2) > 0
+    assert measure_bandwidth(threads=1, seconds=0.05) > 0
 
 
 def test_the_peak_of_memory_sees_a_freed_array():
     before = footprint.settle()
     np.ones(64 * footprint.MIB, np.uint8)
     assert footprint.peak() - before == pytest.approx(64, abs=8)
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [
+        ("fsa_forward", "rf_mlir"),
+        ("blstm_ctc", "rf_mlir"),
+        ("beam_search", "rf_mlir"),
+        ("beam_search", "rf_mlir_jit"),
+    ],
+)
+def test_loop_on_the_cpu(name, engine):
+    raw = LOOPS[name].inputs("tiny")
+    assert largest_error(ours.OURS[engine](LOOPS[name]).run(raw), run_eagerly(LOOPS[name])(raw)) < 2e-4
+
+
+def test_valid_flops_of_a_search_are_pytorchs():
+    workload = LOOPS["beam_search"]
+    raw = {"data": np.ones((1, 13, HIDDEN), np.float32), "data:size0": np.array(1, np.int32)}
+    raw["data:size1"], eager = np.int32([13]), run_eagerly(workload)
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        eager(raw)
+    assert counter.get_total_flops() == workload.valid_flops(raw)
+
+
+def test_the_table_gives_the_share_of_the_bandwidth():
+    own = Result(ms=2000, compile_seconds=5, streamed_gb=30, peak_gb_per_second=20)
+    table = report.model_table({"a": {"rf_mlir": own, "transformers": Result(ms=5000)}})
+    assert "| 2.50x |  |  |  | 30.0 | 20.0 | 75.0% | 5.00 |" in table

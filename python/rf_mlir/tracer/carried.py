@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import tree
 from returnn.frontend.tensor_array import TensorArray
@@ -22,7 +22,7 @@ from .ops import arrays
 from .recorder import Recorder, recorder
 
 #: A dim that is the same in all versions, or the place of one that is not.
-Ref = Dim | int
+Ref: TypeAlias = Dim | int
 
 
 class Version:
