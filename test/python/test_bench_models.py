@@ -100,7 +100,9 @@ def test_the_peak_of_memory_sees_a_freed_array():
 )
 def test_loop_on_the_cpu(name, engine):
     raw = LOOPS[name].inputs("tiny")
-    assert largest_error(ours.OURS[engine](LOOPS[name]).run(raw), run_eagerly(LOOPS[name])(raw)) < 2e-4
+    assert (
+        largest_error(ours.OURS[engine](LOOPS[name]).run(raw), run_eagerly(LOOPS[name])(raw)) < 2e-4
+    )
 
 
 def test_valid_flops_of_a_search_are_pytorchs():

@@ -184,6 +184,23 @@ def test_a_branch_that_is_not_taken_cannot_fail(target):
     check_counts(b, function, target, (2, 50))
 
 
+def test_a_dim_of_a_branch_that_is_not_taken_cannot_fail(target):
+    b, _ = frames()
+
+    def function(x, n):
+        size = n - 2
+
+        def count():
+            dim = Dim(size, name="size")
+            return rf.reduce_sum(rf.ones([dim]), axis=dim)
+
+        return rf.cond(size >= 0, count, lambda: rf.zeros(())) + rf.cond(
+            n > 9, count, lambda: rf.ones(())
+        )
+
+    check_counts(b, function, target, (0, 5, 10))
+
+
 def test_an_assertion_stays_in_its_body(target):
     b, time = frames()
     two = Dim(2, name="two")
@@ -361,6 +378,55 @@ def test_the_elements_of_an_array_have_a_changing_beam(sizes, target):
         return rf.reduce_sum(array[-1] * scores, axis=beam), repeat(4, add, mean)
 
     b.check(function, target)
+
+
+def test_scan_over_a_static_dim_and_constants(target):
+    b, time = frames()
+    table = rf.convert_to_tensor(np.array([2, 3, 5], np.float32), dims=[feature])
+
+    def function(x):
+        factors = TensorArray.unstack(table, axis=feature)
+
+        def body(xs, state):
+            return xs[0] * factors[state] + xs[1], state + 1
+
+        template = Tensor("y", [b.batch, time], "float32")
+        return rf.scan(spatial_dim=feature, xs=(x, table), ys=template, initial=zero(), body=body)[
+            0
+        ]
+
+    b.check(function, target)
+
+
+def test_indices_follow_the_dim_that_they_index(target):
+    b, time = frames()
+
+    def function(x):
+        def body(i, state):
+            y, dim, best = state
+            y, dim = rf.cum_concat_step(rf.gather(y, indices=best) * -1.5, prev_accum=y, axis=dim)
+            return y, dim, rf.reduce_argmin(y, axis=dim)
+
+        y, _, best = repeat(3, body, (x, time, rf.reduce_argmin(x, axis=time)))
+        return rf.gather(y, indices=best)
+
+    x = b.values["x"].numpy()
+    for row, (length, results) in enumerate(
+        zip((4, 1, 6), b.run(function, target)["output"], strict=True)
+    ):
+        y = x[row, :length]
+        for _ in range(3):
+            y = np.concatenate([y, -1.5 * y.min(axis=0, keepdims=True)])
+        assert_close(results, y.min(axis=0))
+
+
+def test_a_failure_on_a_dim_that_became_dynamic_says_so():
+    b, _ = frames()
+    with pytest.raises(TypeError, match='The loop changes "beam", so these dims are dynamic'):
+        b.compile(
+            lambda x: repeat(2, lambda i, dim: Dim(dim.dimension + 1), Dim(1, name="beam")),
+            "interpreter",
+        )
 
 
 def test_an_index_past_an_arrays_end_is_an_error(target):

@@ -117,6 +117,7 @@ class _DimStates:
     def adopt(self, dim: Dim) -> None:
         if not self.is_constructed(dim):
             self.saved[id(dim)] = dim, None
+            self.recorder.scopes.birthplaces[id(dim)] = self.recorder.scopes.current
             return
         fields = {name: slot.__get__(dim) for name, slot in self.slots.items()}
         self.saved[id(dim)] = dim, fields

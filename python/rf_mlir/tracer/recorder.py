@@ -12,7 +12,7 @@ from returnn.tensor import Dim, Tensor
 from .. import _core
 from ..errors import CompileError, UnsupportedError
 from .axes import Axes, Axis, axes_of, without
-from .graph import DimValue, Graph, Op, TensorValue, Value, fields, is_discarded
+from .graph import DimValue, Graph, Op, TensorValue, Value, fields, is_discarded, path_to
 from .literals import Number, is_float, is_int, list_literal, number_literal
 from .raw import Traced
 from .scopes import Scopes
@@ -170,10 +170,17 @@ class Recorder:
             return self._copy(axis, dim)
         if sizes is not None and sizes.raw_tensor is not None:
             lengths = self.value_of(sizes)
-            original = self._bound_lengths.get(lengths)
-            if original is None:
+            original, birthplace = (
+                self._bound_lengths.get(lengths),
+                self.scopes.birthplaces.get(id(dim)),
+            )
+            bound = None if original is None else self._dim_values.get((id(original), 0))
+            around = (None, *path_to(birthplace), *path_to(lengths.region))
+            if original is None or (bound and bound[1].region not in around):
                 value = DimValue(axis, lengths.axes)
-                self.record("rf.bind_dim {0} : {0:type} -> {result}", [lengths], [value])
+                # This can fail, so it stays in a body that guards it.
+                with self.scopes.hoisting(birthplace):
+                    self.record("rf.bind_dim {0} : {0:type} -> {result}", [lengths], [value])
                 self._bound_lengths[lengths] = dim
                 return self.add_dim(value)
             if original != dim:

@@ -13,9 +13,10 @@ from typing import Any
 import returnn.frontend as rf
 from returnn.frontend import array_, attention, math_
 from returnn.frontend._cache import Cache
+from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim, Tensor
 
-from .axes import Axis
+from .axes import Axis, axes_of
 from .isolation import clone, redirected, replaced
 from .ops import (
     control,
@@ -119,6 +120,18 @@ def _set_cached(cache: Cache, key: object, value: object) -> None:
     _cache_set(cache, (key, recorder().scopes.numbers[-1]), value)
 
 
+_unstack = TensorArray.unstack
+
+
+def _unstack_traced(tensor: Tensor, *, axis: Dim) -> TensorArray:
+    """A tensor from outside the program would give an array that no traced index can read."""
+    traced = tensor.copy_template()
+    traced.raw_tensor = (
+        recorder().raw(recorder().value_of(tensor)).with_layout(axes_of(tensor.dims))
+    )
+    return _unstack(traced, axis=axis)
+
+
 _tensor_bool = Tensor.__bool__
 
 
@@ -160,6 +173,7 @@ def replaced_functions() -> Iterator[None]:
         (Dim, "get_dim_value_tensor", _get_dim_value_tensor),
         (Dim, "get_mask", _get_mask),
         (Tensor, "__bool__", _refuse_branch),
+        (TensorArray, "unstack", staticmethod(_unstack_traced)),
         (Cache, "get", _get_cached),
         (Cache, "set", _set_cached),
         # A parameter outside the model has its own backend, which would assign once, right now.

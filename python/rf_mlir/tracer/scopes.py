@@ -13,6 +13,9 @@ class Scopes:
         self._graph = graph
         self._path: tuple[Region, ...] = ()
         self._is_hoisting = False
+        self._floor: Region | None = None
+        #: By its id, the body in which each dim was constructed.
+        self.birthplaces: dict[int, Region | None] = {}
         self._counter = itertools.count(1)
         #: Tells the program and each open body from all others of the trace.
         self.numbers: tuple[int, ...] = (0,)
@@ -31,16 +34,17 @@ class Scopes:
             self._path, self.numbers = before
 
     @contextmanager
-    def hoisting(self) -> Iterator[None]:
-        """Puts ops as far out as their operands allow.
+    def hoisting(self, floor: Region | None = None) -> Iterator[None]:
+        """Puts ops as far out as their operands allow, but not outside `floor`.
 
         A dim keeps its lengths for the whole trace, whichever body asks for them first.
         """
-        before, self._is_hoisting = self._is_hoisting, True
+        before = self._is_hoisting, self._floor
+        self._is_hoisting, self._floor = True, floor
         try:
             yield
         finally:
-            self._is_hoisting = before
+            self._is_hoisting, self._floor = before
 
     def sees(self, value: Value) -> bool:
         return value.region is None or value.region in self._path
@@ -52,7 +56,8 @@ class Scopes:
     def place(self, op: Op, needed: Sequence[Value | None]) -> None:
         """Adds an op to the graph. `None` stands for a dim that has no lengths yet."""
         if self._is_hoisting:
-            op.region = innermost(value.region if value else self.current for value in needed)
+            regions = (value.region if value else self.current for value in needed)
+            op.region = innermost([self._floor, *regions])
         else:
             op.region = self.current
             for value in needed:

@@ -40,13 +40,18 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], initial: 
             if wider.type.is_same(loop.type) and weights == loop.weights:
                 with r.scopes.inside(region):
                     passed = [again, *loop.type.values_of(following), *_values_of(weights)]
-                return loop.close(region, passed, following)
-        except Exception:
+                break
+        except Exception as error:
+            if names := [f'"{versions[0].leaves[place].name}"' for place in loop.type.dims]:
+                error.add_note(
+                    f"The loop changes {', '.join(names)}, so these dims are dynamic in it."
+                )
             # The ops so far are verified, since an invalid one may be the cause.
             loop.close(region, [condition, *region.arguments], loop.initial)
             raise
         r.scopes.discard(region)
         loop = wider
+    return loop.close(region, passed, following)
 
 
 class _Loop:
