@@ -100,6 +100,10 @@ int64_t MatmulLayout::columnTile() const {
   for (int64_t tile = 2; tile <= most && tile * inner <= kMostMinors; ++tile)
     if (cost(tile) * best < cost(best) * tile)
       best = tile;
+  // Narrow tiles are shared out more evenly, so one that costs 3% more will do.
+  for (int64_t tile = 1; tile < best; ++tile)
+    if (tile * inner >= kGroup && cost(tile) * best * 100 <= cost(best) * tile * 103)
+      return tile;
   return best;
 }
 

@@ -84,7 +84,8 @@ private:
     for (DimAttr dim : intersect(unite(schedule.localOrder, sweep.loops), dimsOf(local.tensor)))
       if (int64_t tile = schedule.tiles.lookup(dim); tile != 1) {
         local.dims.push_back(dim);
-        local.widths.push_back(tile > 1 ? tileSizes.at(dim) : storage.extent(b, dim));
+        Value extent = storage.extent(b, dim);
+        local.widths.push_back(tile > 1 ? b.min(tileSizes.at(dim), extent) : extent);
       }
     // Rows start at the boundaries of vectors.
     if (local.dims.size() > 1 &&
@@ -330,16 +331,19 @@ void emitKernel(CodeBuilder &b, Storage &storage, KernelOp kernel, ArrayRef<Valu
 
   auto emit = [&](const Schedule &schedule) { KernelEmitter(b, storage, padded, schedule).emit(); };
   // Where the best schedule rests on a guess about sizes, a second one runs if that is wrong.
-  constexpr int64_t kFewestLanes = 4, kLargestSerialBucket = 64;
-  Schedule best(kernel, storage, /*mayGuess=*/true);
+  constexpr int64_t kFewestLanes = 4, kLargestSerialBucket = 16, kLargestSerialBucketOnGPU = 64;
+  Schedule best(kernel, storage, {});
   Value isWrong = arith::ConstantIntOp::create(b, 0, 1);
-  if (best.maskedBatch)
-    isWrong = b.isBelow(storage.extent(b, best.maskedBatch), b.index(kFewestLanes));
+  if (best.batchInLanes)
+    isWrong = b.isBelow(storage.extent(b, best.batchInLanes), b.index(kFewestLanes));
   for (DimAttr members : best.serialMembers)
     isWrong = b.createOrFold<arith::OrIOp>(
-        isWrong, b.isBelow(b.index(kLargestSerialBucket), storage.dims.at(members).average));
-  b.branch(
-      isWrong, [&] { emit(Schedule(kernel, storage, /*mayGuess=*/false)); }, [&] { emit(best); });
+        isWrong,
+        b.isBelow(b.index(storage.isOnGPU ? kLargestSerialBucketOnGPU : kLargestSerialBucket),
+                  storage.dims.at(members).average));
+  Schedule::Guesses others{.batchFillsVectors = !best.batchInLanes,
+                           .bucketsAreSmall = best.serialMembers.empty()};
+  b.branch(isWrong, [&] { emit(Schedule(kernel, storage, others)); }, [&] { emit(best); });
 }
 
 } // namespace rf

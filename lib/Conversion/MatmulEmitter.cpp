@@ -99,6 +99,11 @@ private:
     if (isBlocked && !storage.isOnGPU && !stagedRows.empty() && tileWidth() <= kWidestTile / 4 &&
         llvm::none_of(products, [&](MatmulOp product) { return findPacking(product); }))
       columnTile *= 4;
+    // Weights that are read where they are come from memory fastest in long pieces of their rows.
+    else if (llvm::all_of(products,
+                          [&](MatmulOp product) { return findColumns(product, depth, columns); }))
+      columnTile *= std::max<int64_t>(
+          std::min(staticVolume(columns) / kTasksPerThread, kWidestTile) / tileWidth(), 1);
     int64_t most = storage.isOnGPU ? kRowsOnGPU : kRows;
     if (!stagedRows.empty())
       most = std::min(
@@ -119,6 +124,20 @@ private:
       return std::nullopt;
     Buffer buffer = stored->second;
     buffer.dims.assign(source.dims.end() - buffer.dims.size(), source.dims.end());
+    return buffer;
+  }
+
+  /// The memory of the right side, if that is a matrix of `outer` by `inner`, which is contiguous.
+  std::optional<Buffer> findColumns(MatmulOp product, DimsRef outer, DimsRef inner) const {
+    Renamed source(product.getRhs());
+    auto stored = storage.tensors.find(source.tensor);
+    Dims dims = withoutUnitDims(source.dims), run = withoutUnitDims(inner);
+    if (storage.isOnGPU || stored == storage.tensors.end() || stored->second.rowStarts ||
+        DimsRef(dims).take_back(run.size()) != DimsRef(run) || !isRunIn(outer, dims) ||
+        withoutUnitDims(outer).empty())
+      return std::nullopt;
+    Buffer buffer = stored->second;
+    buffer.dims = source.dims;
     return buffer;
   }
 
@@ -163,11 +182,12 @@ private:
     for (MatmulOp product : products) {
       if (sums.size() < products.size() - std::min(products.size(), room.size()))
         sums.push_back(tiles.allocate(height, tileWidth()));
-      if (!findPacking(product) && !stagedColumns.memory)
+      if (findPacking(product) || findColumns(product, depth, columns))
+        continue;
+      if (!stagedColumns.memory)
         stagedColumns = tiles.allocateColumns(product.getRhs(), depth, block, tileWidth());
-      if (!findPacking(product))
-        spares[&product.getRhsMutable()] =
-            tiles.allocateSpare(product.getRhs(), depth, block, tileWidth());
+      spares[&product.getRhsMutable()] =
+          tiles.allocateSpare(product.getRhs(), depth, block, tileWidth());
     }
   }
 
@@ -231,13 +251,30 @@ private:
     return buffer ? taskRows(*buffer, box) : stagedRows.lookup(product.getLhs()).matrix;
   }
 
-  Matrix fetchColumns(MatmulOp product, Box box, Value tile) {
+  Matrix fetchColumns(MatmulOp product, const Box &box, Value tile) {
+    if (Matrix stored = locateColumns(product, box, tile); stored.memory)
+      return stored;
+    tiles.fill(stagedColumns, spares.lookup(&product.getRhsMutable()), product.getRhs(), depth,
+               columns, box);
+    return stagedColumns;
+  }
+
+  /// What to prefetch for a tile, which may lie beyond the last.
+  Matrix findAhead(MatmulOp product, Box box, Value tile) {
+    box[layout.columns.major].begin = b.mul(tile, b.index(columnTile));
+    if (std::optional<Buffer> transposed = findColumns(product, columns, depth))
+      return {transposed->memory, transposed->address(b, cornerOf(box)), {}};
+    return locateColumns(product, box, tile);
+  }
+
+  /// A tile of the right side, if it is a matrix in memory.
+  Matrix locateColumns(MatmulOp product, Box box, Value tile) {
+    if (std::optional<Buffer> buffer = findColumns(product, depth, columns))
+      return {buffer->memory, buffer->address(b, cornerOf(box)),
+              buffer->strideAlong(withoutUnitDims(depth).back())};
     GatherOp merge = findPacking(product);
-    if (!merge) {
-      tiles.fill(stagedColumns, spares.lookup(&product.getRhsMutable()), product.getRhs(), depth,
-                 columns, box);
-      return stagedColumns;
-    }
+    if (!merge)
+      return {};
     for (auto [dim, position] :
          llvm::zip_equal(toDims(merge.getAlong()), ArrayRef{tile, b.index(0)}))
       box[dim] = {position, {}};
@@ -280,10 +317,9 @@ private:
           stageRows(block);
         for (auto [i, product, sum] : llvm::enumerate(products, sums)) {
           Matrix left = findRows(product, block), right = fetchColumns(product, block, tile), next;
-          if (MatmulOp other = products[(i + 1) % products.size()];
-              findPacking(other) && !isBlocked)
-            next =
-                fetchColumns(other, block, b.add(tile, b.index(i + 1 == products.size() ? 1 : 0)));
+          if (!isBlocked)
+            next = findAhead(products[(i + 1) % products.size()], block,
+                             b.add(tile, b.index(i + 1 == products.size() ? 1 : 0)));
           tiles.multiply(left, right, sum, height, width, tiles.count(depth, block),
                          /*isFirst=*/!isBlocked, next);
         }

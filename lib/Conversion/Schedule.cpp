@@ -43,21 +43,15 @@ DimAttr contiguousDim(const Read &access) {
 
 class Scheduler {
 public:
-  Scheduler(Schedule &schedule, KernelOp kernel, const Storage &storage)
-      : schedule(schedule), kernel(kernel), storage(storage) {}
+  Scheduler(Schedule &schedule, KernelOp kernel, const Storage &storage, Schedule::Guesses guesses)
+      : schedule(schedule), kernel(kernel), storage(storage), guesses(guesses) {}
 
-  void run(bool mayGuess) {
+  void run() {
     for (Operation &op : *kernel.getBody())
-      if (isStored(&op)) {
-        Stage &stage = schedule.stages.emplace_back(&op);
-        order = unite(order, stage.space());
-        if (Dims reduced = stage.reduced(); mayGuess && storage.isOnGPU && reduced.size() == 1 &&
-                                            storage.isMembers(reduced[0]) &&
-                                            isBoundedByLengths(reduced[0], stage.space())) {
-          stage.isSerial = true;
-          schedule.serialMembers = unite(schedule.serialMembers, reduced);
-        }
-      }
+      if (isStored(&op))
+        order = unite(order, schedule.stages.emplace_back(&op).space());
+    if (storage.isOnGPU)
+      serializeBuckets();
     const Stage &heaviest = *llvm::max_element(schedule.stages, [&](auto &a, auto &b) {
       return volume(a.space()) * a.cost < volume(b.space()) * b.cost;
     });
@@ -66,12 +60,23 @@ public:
       order = unite(subtract(order, largest.front().varyingDims()), largest.front().varyingDims());
     schedule.grid = intersect(order, toDims(kernel.getParallel()));
 
-    if (mayGuess)
+    if (guesses.batchFillsVectors)
       schedule.maskedBatch = findInnermostBatch();
     schedule.localOrder = chooseLoops({&heaviest});
     if (schedule.maskedBatch &&
         !llvm::is_contained(DimsRef(schedule.localOrder).take_back(), schedule.maskedBatch))
       schedule.maskedBatch = {};
+    schedule.batchInLanes = schedule.maskedBatch;
+    if (!storage.isOnGPU && !schedule.localOrder.empty()) {
+      if (storage.isMembers(schedule.localOrder.back())) {
+        serializeBuckets();
+        schedule.localOrder = chooseLoops({&heaviest});
+      } else if (isBatch(schedule.localOrder.back()) &&
+                 volume(heaviest.space()) > kLanes * kTypicalBatch) {
+        schedule.batchInLanes = schedule.localOrder.back();
+      }
+    }
+
     formSweeps();
     chooseTiles(heaviest);
     bool needsChunks = hasFewTasks();
@@ -85,6 +90,16 @@ public:
   }
 
 private:
+  void serializeBuckets() {
+    for (Stage &stage : schedule.stages)
+      if (Dims reduced = stage.reduced(); guesses.bucketsAreSmall && reduced.size() == 1 &&
+                                          storage.isMembers(reduced[0]) &&
+                                          isBoundedByLengths(reduced[0], stage.space())) {
+        stage.isSerial = true;
+        schedule.serialMembers = unite(schedule.serialMembers, reduced);
+      }
+  }
+
   bool isBatch(DimAttr dim) const {
     return !dim.isStatic() && !dim.isRagged() &&
            (dim.getKind() == DimKind::Batch || boundsAnother(dim, order));
@@ -117,9 +132,10 @@ private:
 
   /// A guess at the positions that a loop covers.
   int64_t estimate(DimAttr dim) const {
-    int64_t size = dim.getSize().value_or(storage.isMembers(dim) ? kTypicalBucket
-                                          : isBatch(dim)         ? kTypicalBatch
-                                                                 : kTypicalLength);
+    int64_t size =
+        dim.getSize().value_or(storage.isMembers(dim) ? kTypicalBucket
+                               : isBatch(dim) ? (guesses.batchFillsVectors ? kTypicalBatch : 1)
+                                              : kTypicalLength);
     auto tile = schedule.tiles.find(dim);
     return std::max<int64_t>(tile == schedule.tiles.end() ? size : std::min(size, tile->second), 1);
   }
@@ -283,7 +299,9 @@ private:
       Sweep *target = nullptr;
       for (Sweep &sweep : llvm::reverse(schedule.sweeps)) {
         bool isSameLoop = llvm::all_of(sweep.stages, [&](const Stage *other) {
+          // A serial stage would leave the others a single lane of a CPU's vectors.
           return isSameSet(other->space(), stage.space()) &&
+                 (storage.isOnGPU || other->isSerial == stage.isSerial) &&
                  (!other->accumulates() || !stage.accumulates() ||
                   isSameSet(other->reduced(), stage.reduced()));
         });
@@ -363,6 +381,7 @@ private:
   Schedule &schedule;
   KernelOp kernel;
   const Storage &storage;
+  Schedule::Guesses guesses;
   /// All dims of the kernel, outermost in memory first.
   Dims order;
   /// The accesses to the largest tensors outside the task.
@@ -370,8 +389,8 @@ private:
 };
 } // namespace
 
-Schedule::Schedule(KernelOp kernel, const Storage &storage, bool mayGuess) {
-  Scheduler(*this, kernel, storage).run(mayGuess);
+Schedule::Schedule(KernelOp kernel, const Storage &storage, Guesses guesses) {
+  Scheduler(*this, kernel, storage, guesses).run();
 }
 
 Dims Schedule::maskedIn(DimsRef space) const {

@@ -22,8 +22,11 @@ struct Sweep {
 /// The order of a reduction follows from sizes alone, so its result does not depend on the number
 /// of threads.
 struct Schedule {
-  /// With `mayGuess`, the schedule may be one for a batch that fills vectors, or for small buckets.
-  Schedule(KernelOp kernel, const Storage &storage, bool mayGuess);
+  /// What a schedule may rely on for its speed, though not for its results.
+  struct Guesses {
+    bool batchFillsVectors = true, bucketsAreSmall = true;
+  };
+  Schedule(KernelOp kernel, const Storage &storage, Guesses guesses);
   Schedule(const Schedule &) = delete;
 
   /// Of the ragged dims of `space`, those whose loops end at their lengths, and the others.
@@ -34,7 +37,9 @@ struct Schedule {
   /// Set if vectors run across a batch that is innermost in memory. The lanes then have unequal
   /// lengths, so each element tests whether it is valid.
   DimAttr maskedBatch;
-  /// The members of buckets that serial stages reduce, one thread of a GPU per result.
+  /// Set if vectors run across a batch, masked or not, although there are other dims.
+  DimAttr batchInLanes;
+  /// The members of buckets that serial stages reduce, in a scalar loop for each result.
   Dims serialMembers;
   /// The parallel dims, outermost first.
   Dims grid;

@@ -1,6 +1,7 @@
 #include "CarriedValues.h"
 
 #include "rf/Analysis/Loops.h"
+#include "rf/Analysis/Views.h"
 
 using namespace mlir;
 
@@ -33,6 +34,8 @@ static void chooseOrders(WhileOp loop) {
 }
 
 void keepCarriedValues(WhileOp loop) {
+  for (OpOperand &use : loop.getBody()->getTerminator()->getOpOperands())
+    use.set(skipTransposes(use.get()));
   chooseOrders(loop);
   ValueRange arguments = loop.getBody()->getArguments();
   for (auto [argument, result] : llvm::zip_equal(arguments, loop.getResults()))

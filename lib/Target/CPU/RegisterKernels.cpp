@@ -16,6 +16,8 @@ using Values = CodeBuilder::Values;
 constexpr int64_t kTileRows = 6;
 /// So many rows of the right side stay in the second-level cache, together with the next ones.
 constexpr int64_t kDepthBlock = 512;
+/// Rows that are further apart than this compete for few sets of the cache, so fewer go at once.
+constexpr int64_t kWidestPacked = 272, kStridedDepthBlock = 64;
 
 /// Rows of consecutive elements in a flat memref, as three arguments of a function.
 struct Rows {
@@ -94,20 +96,24 @@ func::FuncOp defineFunction(SymbolTable &symbols, const Twine &name, TypeRange i
 struct TileGrid {
   static TileGrid from(ValueRange all) {
     return {Rows::at(all, 0), Rows::at(all, 1), Rows::at(all, 2), all[9],
-            all[10],          all[11],          all[12],          Rows::at(all.drop_front(13), 0)};
+            all[10],          all[11],          all[12],          Rows::at(all.drop_front(13), 0),
+            all[16],          all[17],          all[18]};
   }
   Values flatten() const {
-    return {lhs.memory,  lhs.offset,   lhs.stride,   rhs.memory,  rhs.offset, rhs.stride,
-            sums.memory, sums.offset,  sums.stride,  rows,        columns,    depth,
-            isFirst,     ahead.memory, ahead.offset, ahead.stride};
+    return {lhs.memory,   lhs.offset,   lhs.stride,     rhs.memory,   rhs.offset,
+            rhs.stride,   sums.memory,  sums.offset,    sums.stride,  rows,
+            columns,      depth,        isFirst,        ahead.memory, ahead.offset,
+            ahead.stride, aheadPerLine, aheadPerColumn, aheadPerRow};
   }
 
   Rows lhs, rhs, sums;
   Value rows, columns, depth;
   /// Whether the sums start from 0.
   Value isFirst;
-  /// What to prefetch, with one row for each step of each tile.
+  /// What to prefetch, with one row for each step of a tile.
   Rows ahead;
+  /// The distances between the prefetches of one step, and from one tile to its neighbors.
+  Value aheadPerLine, aheadPerColumn, aheadPerRow;
 };
 
 /// The code for one shape of tiles. As a function of its own it has all registers to itself.
@@ -122,16 +128,17 @@ public:
       mask = maskOf(b.sub(grid.columns, b.index((vectors - 1) * lanes)));
     Value zero = b.index(0);
     b.loop(zero, grid.rows, b.index(rows), grid.ahead.offset, [&](Value row, ValueRange start) {
-      return b.loop(zero, grid.columns, b.index(vectors * lanes), start,
-                    [&](Value column, ValueRange ahead) {
-                      TileGrid tile = grid;
-                      tile.lhs = grid.lhs.shifted(b, row, zero);
-                      tile.rhs = grid.rhs.shifted(b, zero, column);
-                      tile.sums = grid.sums.shifted(b, row, column);
-                      tile.ahead.offset = ahead[0];
-                      emitTile(tile);
-                      return Values{tile.ahead.address(b, grid.depth, zero)};
-                    });
+      b.loop(zero, grid.columns, b.index(vectors * lanes), start,
+             [&](Value column, ValueRange ahead) {
+               TileGrid tile = grid;
+               tile.lhs = grid.lhs.shifted(b, row, zero);
+               tile.rhs = grid.rhs.shifted(b, zero, column);
+               tile.sums = grid.sums.shifted(b, row, column);
+               tile.ahead.offset = ahead[0];
+               emitTile(tile);
+               return Values{b.add(ahead[0], grid.aheadPerColumn)};
+             });
+      return Values{b.add(start[0], grid.aheadPerRow)};
     });
   }
 
@@ -147,7 +154,8 @@ private:
         return load(tile.sums.memory, place(i), maskFor(i % vectors));
       });
     };
-    for (int64_t i = 0; i < rows * vectors; i += 512 / (lanes * type.getElementTypeBitWidth()))
+    int64_t perLine = 512 / (lanes * type.getElementTypeBitWidth());
+    for (int64_t i = 0; i < rows * vectors; i += perLine)
       memref::PrefetchOp::create(b, tile.sums.memory, place(i), /*isWrite=*/true,
                                  /*localityHint=*/3, /*isDataCache=*/true);
     Value goesOn = arith::XOrIOp::create(b, tile.isFirst, arith::ConstantIntOp::create(b, 1, 1));
@@ -156,8 +164,11 @@ private:
       return tile.lhs.address(b, b.index(row), b.index(0));
     });
     sums = b.loop(b.index(0), tile.depth, b.index(1), sums, [&](Value at, ValueRange old) {
-      memref::PrefetchOp::create(b, tile.ahead.memory, tile.ahead.address(b, at, b.index(0)),
-                                 /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
+      for (int64_t line = 0; line * perLine < vectors; ++line)
+        memref::PrefetchOp::create(
+            b, tile.ahead.memory,
+            tile.ahead.address(b, at, b.mul(tile.aheadPerLine, b.index(line))), /*isWrite=*/false,
+            /*localityHint=*/2, /*isDataCache=*/true);
       auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
         return load(tile.rhs.memory, tile.rhs.address(b, at, b.index(vector * lanes)),
                     maskFor(vector));
@@ -188,18 +199,28 @@ public:
   void build(ValueRange arguments) {
     Value one = b.index(1), zero = b.index(0);
     Values all(arguments);
-    all.push_back(zero);
+    all.append(4, zero);
     TileGrid whole = TileGrid::from(all);
     Value panel = b.index(vectors * lanes),
           tiles = b.max(b.ceilDiv(whole.rows, b.index(kTileRows)), one);
-    Value blocks = b.max(b.ceilDiv(whole.depth, b.index(kDepthBlock)), one);
+    Value isStrided = b.isBelow(b.index(kWidestPacked), whole.rhs.stride);
+    // One tile of rows waits for memory, which is faster with fewer streams.
+    Value strided = b.select(b.isBelow(one, tiles), b.index(kStridedDepthBlock),
+                             b.index(kStridedDepthBlock / 4));
+    Value most = b.select(isStrided, strided, b.index(kDepthBlock));
+    Value blocks = b.max(b.ceilDiv(whole.depth, most), one);
     Value size = b.ceilDiv(whole.depth, blocks);
     // Rows are shared evenly, since a tile of one or two would wait for its loads.
     Value least = b.div(whole.rows, tiles), taller = b.sub(whole.rows, b.mul(least, tiles));
-    // All tiles together fetch the block of the right side that comes after theirs.
-    Value panels = b.max(b.ceilDiv(whole.columns, panel), one);
-    whole.ahead.stride = b.min(b.ceilDiv(whole.rhs.stride, b.mul(tiles, panels)),
-                               b.index(512 / type.getElementTypeBitWidth()));
+    // All tiles together fetch the block of the right side that comes after theirs: each a piece of
+    // its memory, or else a part of each of its rows.
+    Value panels = b.max(b.ceilDiv(whole.columns, panel), one), part = b.ceilDiv(panel, tiles);
+    Value step = b.ceilDiv(whole.rhs.stride, b.mul(tiles, panels));
+    whole.ahead.stride = b.select(isStrided, whole.rhs.stride, step);
+    whole.aheadPerColumn = b.select(isStrided, panel, b.mul(step, size));
+    whole.aheadPerRow = b.select(isStrided, part, b.mul(whole.aheadPerColumn, panels));
+    int64_t lines = llvm::divideCeilSigned(vectors * lanes * type.getElementTypeBitWidth(), 512);
+    whole.aheadPerLine = b.div(b.select(isStrided, part, step), b.index(lines));
 
     b.loop(zero, blocks, [&](Value block) {
       TileGrid grid = whole;
@@ -211,13 +232,13 @@ public:
       Rows next{b.select(isLast, whole.ahead.memory, whole.rhs.memory),
                 b.select(isLast, whole.ahead.offset, grid.rhs.address(b, grid.depth, zero)),
                 whole.ahead.stride};
-      b.loop(zero, b.index(2), [&](Value part) {
-        Value isTaller = b.isBelow(part, one), height = b.sub(b.add(least, one), part);
+      b.loop(zero, b.index(2), [&](Value group) {
+        Value isTaller = b.isBelow(group, one), height = b.sub(b.add(least, one), group);
         Value before = b.select(isTaller, zero, taller), row = b.mul(before, b.add(least, one));
         grid.rows = b.mul(b.select(isTaller, taller, b.sub(tiles, taller)), height);
         grid.lhs = whole.lhs.shifted(b, row, begin);
         grid.sums = whole.sums.shifted(b, row, zero);
-        grid.ahead = next.shifted(b, b.mul(b.mul(before, panels), grid.depth), zero);
+        grid.ahead = next.shifted(b, zero, b.mul(before, whole.aheadPerRow));
         b.branch(b.isBelow(zero, grid.rows), [&] {
           dispatch(height, kTileRows, [&](int64_t rows) { emitTiles(grid, rows); });
         });
@@ -233,6 +254,8 @@ private:
     b.branch(b.isBelow(zero, full), [&] { call(grid, rows, vectors, /*isMasked=*/false); });
     grid.rhs = grid.rhs.shifted(b, zero, full);
     grid.sums = grid.sums.shifted(b, zero, full);
+    grid.ahead = grid.ahead.shifted(
+        b, zero, b.mul(b.div(full, b.index(vectors * lanes)), grid.aheadPerColumn));
     grid.columns = rest;
     b.branch(b.isBelow(zero, rest), [&] {
       dispatch(b.ceilDiv(rest, b.index(lanes)), vectors,
