@@ -20,10 +20,28 @@ struct ManagedTensor {
 };
 constexpr const char *kCapsuleName = "dltensor";
 
+/// The start of DLPack 1's table of C functions, which newer versions of PyTorch offer.
+struct ExchangeAPI {
+  uint32_t major, minor;
+  const void *older, *allocate, *toManaged, *fromManaged;
+  /// Describes a tensor without owning it. Not 0 after a Python error.
+  int (*view)(void *tensor, nb::dlpack::dltensor *result);
+};
+
+const ExchangeAPI *findExchangeAPI(nb::handle tensorType) {
+  constexpr const char *kName = "dlpack_exchange_api";
+  nb::object capsule = nb::getattr(tensorType, "__dlpack_c_exchange_api__", nb::none());
+  if (!PyCapsule_IsValid(capsule.ptr(), kName))
+    return nullptr;
+  const auto *api = static_cast<const ExchangeAPI *>(PyCapsule_GetPointer(capsule.ptr(), kName));
+  return api->major == 1 && api->view ? api : nullptr;
+}
+
 /// The C functions behind `__dlpack__` and `torch.from_dlpack`, whose Python wrappers alone take
 /// several microseconds per tensor. The references are never released.
 struct Torch {
-  nb::handle module, tensorType, toCapsule, fromCapsule;
+  nb::handle module, tensorType, toCapsule, fromCapsule, resolveNeg;
+  const ExchangeAPI *exchange = nullptr;
 };
 
 /// Null until the process has imported PyTorch.
@@ -37,7 +55,8 @@ const Torch *findTorch() {
   auto keep = [](nb::object object) { return object.release(); };
   torch = {keep(nb::borrow(module)), keep(module.attr("Tensor")),
            keep(module.attr("_C").attr("_to_dlpack")),
-           keep(module.attr("_C").attr("_from_dlpack"))};
+           keep(module.attr("_C").attr("_from_dlpack")),
+           keep(module.attr("Tensor").attr("resolve_neg")), findExchangeAPI(module.attr("Tensor"))};
   return &torch;
 }
 
@@ -63,13 +82,25 @@ std::string summarize(const nb::python_error &error) {
   return message.substr(0, message.find('\n'));
 }
 
-Array borrowTensor(nb::handle object, nb::object &holder) {
+nb::dlpack::dltensor describeTensor(nb::handle object, nb::object &holder) {
+  const Torch &torch = *findTorch();
   // DLPack drops the bit with which a view may stand for its negation.
-  holder = findTorch()->toCapsule(object.attr("resolve_neg")());
+  holder = torch.resolveNeg(object);
+  if (torch.exchange) {
+    nb::dlpack::dltensor tensor;
+    if (torch.exchange->view(holder.ptr(), &tensor) != 0)
+      throw nb::python_error();
+    return tensor;
+  }
+  holder = torch.toCapsule(holder);
   auto *managed = static_cast<ManagedTensor *>(PyCapsule_GetPointer(holder.ptr(), kCapsuleName));
   if (!managed)
     throw nb::python_error();
-  const nb::dlpack::dltensor &tensor = managed->tensor;
+  return managed->tensor;
+}
+
+Array borrowTensor(nb::handle object, nb::object &holder) {
+  nb::dlpack::dltensor tensor = describeTensor(object, holder);
   bool isOnDevice = tensor.device.device_type == nb::device::cuda::value;
   if (!isOnDevice && tensor.device.device_type != nb::device::cpu::value &&
       tensor.device.device_type != nb::device::cuda_host::value)

@@ -38,22 +38,54 @@ static void forEntry(const char *role, const nb::str &key, Action action) {
   }
 }
 
+/// Runs `action`, and raises the runtime's errors as those of a call.
+template <typename Action>
+static auto asCall(Action action) {
+  try {
+    return action();
+  } catch (const runtime::DeviceError &error) {
+    raise(errorClass("DeviceError"), error.what());
+  } catch (const Error &error) {
+    raise(errorClass("InputError"), error.what());
+  }
+}
+
+/// The arguments of one call.
+class Function::Call {
+public:
+  explicit Call(const Function &function)
+      : function(function), arguments(function.inputKeys.size()),
+        holders(function.inputKeys.size()) {}
+
+  void pass(size_t key, nb::handle entry) {
+    forEntry("input", function.inputKeys[key],
+             [&] { arguments[key] = borrowArray(entry, holders[key]); });
+    if (arguments[key]->isOnDevice && !options.ordinal)
+      options = followTensor(entry);
+  }
+
+  std::vector<Array> run(bool isForTorch) {
+    nb::gil_scoped_release release;
+    return function.engine->run(arguments, isForTorch, std::move(options));
+  }
+
+private:
+  const Function &function;
+  runtime::Arguments arguments;
+  std::vector<nb::object> holders;
+  runtime::DeviceOptions options;
+};
+
 nb::dict Function::call(nb::handle inputs) const {
   nb::object entries = asDict(inputs);
-  runtime::Arguments arguments(inputKeys.size());
-  std::vector<nb::object> holders(inputKeys.size());
-  bool isForTorch = false;
-  runtime::DeviceOptions options;
-  try {
-    for (size_t i = 0; i < inputKeys.size(); ++i) {
-      nb::object entry = nb::borrow(PyDict_GetItem(entries.ptr(), inputKeys[i].ptr()));
-      if (!entry.is_valid())
-        continue;
-      isForTorch = isForTorch || isTorchTensor(entry);
-      forEntry("input", inputKeys[i], [&] { arguments[i] = borrowArray(entry, holders[i]); });
-      if (arguments[i]->isOnDevice && !options.ordinal)
-        options = followTensor(entry);
-    }
+  return asCall([&] {
+    Call call(*this);
+    bool isForTorch = false;
+    for (size_t i = 0; i < inputKeys.size(); ++i)
+      if (nb::object entry = nb::borrow(PyDict_GetItem(entries.ptr(), inputKeys[i].ptr()))) {
+        isForTorch = isForTorch || isTorchTensor(entry);
+        call.pass(i, entry);
+      }
 
     // Before the run, as a call that fails must not update a weight.
     const runtime::Signature &signature = engine->getSignature();
@@ -62,23 +94,50 @@ nb::dict Function::call(nb::handle inputs) const {
         forEntry("output", outputKeys[i],
                  [&] { checkFitsNumPy(signature.outputs[key.index].dtype); });
 
-    std::vector<Array> results;
-    {
-      nb::gil_scoped_release release;
-      results = engine->run(arguments, isForTorch, std::move(options));
-    }
-
+    std::vector<Array> results = call.run(isForTorch);
     nb::dict outputs;
     for (size_t i = 0; i < results.size(); ++i)
       forEntry("output", outputKeys[i], [&] {
         outputs[outputKeys[i]] = (isForTorch ? toTorch : toNumPy)(std::move(results[i]));
       });
     return outputs;
-  } catch (const runtime::DeviceError &error) {
-    raise(errorClass("DeviceError"), error.what());
-  } catch (const Error &error) {
-    raise(errorClass("InputError"), error.what());
-  }
+  });
+}
+
+PositionalFunction::PositionalFunction(const Function &function, const nb::list &inputs,
+                                       const nb::list &outputs)
+    : function(function) {
+  auto positionsOf = [](const std::vector<nb::str> &keys) {
+    nb::dict positions;
+    for (size_t i = 0; i < keys.size(); ++i)
+      positions[keys[i]] = i;
+    return positions;
+  };
+  nb::module_::import_("torch");
+  nb::dict inputKeys = positionsOf(function.inputKeys);
+  nb::dict outputKeys = positionsOf(function.outputKeys);
+  for (nb::handle name : inputs)
+    this->inputs.push_back(
+        inputKeys.contains(name) ? std::optional(nb::cast<size_t>(inputKeys[name])) : std::nullopt);
+  for (nb::handle name : outputs)
+    this->outputs.push_back(nb::cast<size_t>(outputKeys[name]));
+}
+
+nb::list PositionalFunction::call(const nb::list &entries) const {
+  if (entries.size() != inputs.size())
+    raise(PyExc_TypeError,
+          runtime::concat("expected ", inputs.size(), " inputs, not ", entries.size()));
+  return asCall([&] {
+    Function::Call call(function);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (std::optional<size_t> key = inputs[i])
+        call.pass(*key, entries[i]);
+    std::vector<Array> results = call.run(/*isForTorch=*/true);
+    nb::list tensors;
+    for (size_t key : outputs)
+      tensors.append(toTorch(results[key]));
+    return tensors;
+  });
 }
 
 } // namespace rf::python

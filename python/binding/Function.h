@@ -30,10 +30,29 @@ public:
   nb::str getText() const { return text; }
 
 private:
+  friend class PositionalFunction;
+  class Call;
+
   std::unique_ptr<Engine> engine;
   nb::str text;
   /// The names of the signature's keys, with their hashes.
   std::vector<nb::str> inputKeys, outputKeys;
+};
+
+/// Calls a function from a list to a list of PyTorch tensors, which spares a call the lookup of
+/// keys and the conversion of outputs that nobody reads.
+class PositionalFunction {
+public:
+  /// The lists name the entries. An input that the program does not have is ignored.
+  PositionalFunction(const Function &function, const nb::list &inputs, const nb::list &outputs);
+
+  nb::list call(const nb::list &entries) const;
+
+private:
+  const Function &function;
+  /// Positions among the keys.
+  std::vector<std::optional<size_t>> inputs;
+  std::vector<size_t> outputs;
 };
 
 } // namespace rf::python

@@ -96,6 +96,10 @@ NB_MODULE(_core, module) {
       .def_prop_ro("workspace_bytes", &Function::workspaceBytes,
                    "The most memory that one caller has kept between calls so far.");
 
+  nb::class_<PositionalFunction>(module, "PositionalFunction")
+      .def(nb::init<const Function &, const nb::list &, const nb::list &>(), nb::keep_alive<1, 2>())
+      .def("__call__", &PositionalFunction::call);
+
   nb::class_<Source>(module, "Source")
       .def(nb::init<const std::string &, const nb::dict &>())
       .def("save", &Source::save)

@@ -5,9 +5,10 @@ Importing this package loads neither RETURNN nor the compiler: the first trace d
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ParamSpec, TypeVar, overload
 
 from .errors import CompileError, CompilerWarning, DeviceError, InputError, UnsupportedError
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from returnn.tensor import TensorDict
 
     from ._core import Function
+    from .jitted import JitFunction
 
 __all__ = [
     "CompileError",
@@ -25,10 +27,11 @@ __all__ = [
     "UnsupportedError",
     "compile",
     "export",
+    "jit",
 ]
 
-_TARGETS = ("cpu", "cuda", "cuda-emulator", "interpreter")
-_PRECISIONS = ("f32", "tf32")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def compile(
@@ -47,20 +50,47 @@ def compile(
     `threads`, a call uses OMP_NUM_THREADS or all cores. With the `precision` "f32", every op keeps
     its dtype; "tf32" lets a GPU round the operands of matrix products.
     """
-    from ._core import MAX_THREADS, Precision, Target
+    from .options import Options
     from .tracer import trace
 
-    _check_choice("target", target, _TARGETS)
-    _check_choice("precision", precision, _PRECISIONS)
-    if precision == "tf32" and not target.startswith("cuda"):
-        raise ValueError(f"the precision 'tf32' needs an NVIDIA GPU, but the target is {target!r}")
-    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
-        raise ValueError(f"threads must be an integer from 1 to {MAX_THREADS}, not {threads!r}")
-    source = trace(forward_step, model, extern_data)
-    if target == "interpreter":
-        return source.interpret()
-    device = Target[target.upper().replace("-", "_")]
-    return source.compile(device, threads or 0, Precision[precision.upper()])
+    options = Options(target, threads, precision)
+    return options.compile(trace(forward_step, model, extern_data), target)
+
+
+@overload
+def jit(
+    function: Callable[P, R],
+    /,
+    *,
+    target: str | None = None,
+    threads: int | None = None,
+    precision: str = "f32",
+) -> JitFunction[P, R]: ...
+@overload
+def jit(
+    *, target: str | None = None, threads: int | None = None, precision: str = "f32"
+) -> Callable[[Callable[P, R]], JitFunction[P, R]]: ...
+def jit(
+    function: Callable[..., object] | None = None,
+    /,
+    *,
+    target: str | None = None,
+    threads: int | None = None,
+    precision: str = "f32",
+) -> object:
+    """Makes a function of RF tensors, dims, modules and nested state run as compiled code.
+
+    The first call compiles, for every batch size and length. Each call reads and writes the live
+    parameters. The options are those of `compile`, but the target follows the tensors' device by
+    default. Without `function`, the result is a decorator.
+    """
+    from .jitted import JitFunction
+    from .options import Options
+
+    options = Options(target, threads, precision)
+    if function is None:
+        return functools.partial(JitFunction, options=options)
+    return JitFunction(function, options)
 
 
 def export(
@@ -79,8 +109,3 @@ def export(
 
     path = os.fspath(path)
     trace(forward_step, model, extern_data).save(path)
-
-
-def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"unknown {name} {value!r}; the known ones are {', '.join(choices)}")

@@ -13,3 +13,8 @@ def test_the_examples_of_the_python_page_run(tmp_path, monkeypatch):
 def test_the_example_of_the_loops_page_runs():
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/loops.md").read_text(), re.S)
     call_python("-c", example)
+
+
+def test_the_example_of_the_jit_page_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/jit.md").read_text(), re.S)
+    call_python("-c", example)

@@ -3,8 +3,8 @@
 import gc
 import re
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import returnn.frontend as rf
 from returnn.frontend import _backend, run_ctx
@@ -15,14 +15,15 @@ from ..errors import CompileError, UnsupportedError
 from . import signature
 from .backend import TracingBackend
 from .graph import Op
-from .isolation import replaced, traced_dims, traced_model
+from .isolation import DimStates, replaced, traced_dims, traced_model
 from .locations import origin_of, package_of
 from .printer import Text, print_ops, print_program
+from .raw import NO_VALUES, Traced
 from .recorder import Recorder
 from .replacements import replaced_functions
 
 # RETURNN's backend and run context are global.
-_lock = threading.RLock()
+lock = threading.RLock()
 
 
 def trace(
@@ -38,41 +39,63 @@ def trace(
     # RETURNN gives a forward step no training targets either.
     templates, extern_data = extern_data.data, TensorDict()
     extern_data.data = {key: t for key, t in templates.items() if t.available_for_inference}
-    with _lock, ExitStack() as stack:
+    recorder, context = Recorder(), rf.RunCtx(stage="forward_step")
+    with recording(recorder, context), ExitStack() as stack:
+        signature.declare_inputs(recorder, extern_data)
+        if model is not None:
+            stack.enter_context(traced_model(recorder, model))
+        forward_step(model=model, extern_data=signature.traced_inputs(recorder, extern_data))
+        if not context.outputs.data:
+            raise CompileError("forward_step made no call of rf.get_run_ctx().mark_as_output")
+        for name, tensor in context.outputs.data.items():
+            signature.declare_output(recorder, name, tensor)
+        return finish(recorder)
+
+
+@contextmanager
+def recording(recorder: Recorder, context: rf.RunCtx) -> Iterator[DimStates]:
+    """Sends RF's ops to `recorder`, and gives errors the user's line."""
+    with lock, ExitStack() as stack:
         if Recorder.active:
             raise CompileError("a traced function cannot start another trace")
         if gc.isenabled():  # With PyTorch loaded, one full collection takes longer than a trace.
             gc.disable()
             stack.callback(gc.enable)
-        recorder = Recorder()
-        context = rf.RunCtx(stage="forward_step")
+        stack.enter_context(replaced(Recorder, "active", recorder))
+        stack.enter_context(replaced(_backend.global_backend, "__class__", TracingBackend))
+        stack.enter_context(replaced(run_ctx, "_run_ctx", context))
+        stack.enter_context(rf.set_static_traceable_ctx(False))
+        stack.enter_context(replaced_functions())
+        states = stack.enter_context(traced_dims(recorder))
         try:
-            signature.declare_inputs(recorder, extern_data)
-            stack.enter_context(replaced(Recorder, "active", recorder))
-            stack.enter_context(replaced(_backend.global_backend, "__class__", TracingBackend))
-            stack.enter_context(replaced(run_ctx, "_run_ctx", context))
-            stack.enter_context(rf.set_static_traceable_ctx(False))
-            stack.enter_context(replaced_functions())
-            stack.enter_context(traced_dims(recorder))
-            if model is not None:
-                stack.enter_context(traced_model(recorder, model))
-
-            forward_step(model=model, extern_data=signature.traced_inputs(recorder, extern_data))
-            if not context.outputs.data:
-                raise CompileError("forward_step made no call of rf.get_run_ctx().mark_as_output")
-            for name, tensor in context.outputs.data.items():
-                signature.declare_output(recorder, name, tensor)
-            signature.check_equal_dims(recorder)
+            yield states
+        except _PlacedError as placed:
+            raise placed.error from None
         except Exception as error:
             explained = _invalid_op(recorder) or _explain(error)
             if explained is error:
                 raise
             raise explained from error
+
+
+class _PlacedError(Exception):
+    """Carries an error that names its line past the search for one."""
+
+    def __init__(self, error: CompileError) -> None:
+        self.error = error
+
+
+def finish(recorder: Recorder) -> _core.Source:
+    """Prints and verifies the program, as the last step within `recording`."""
+    signature.check_equal_dims(recorder)
+    try:
         program = print_program(recorder.graph)
         unused = [op for op in recorder.graph.ops if op not in program.ops and _may_be_invalid(op)]
         if unused:
             _parse(print_ops(recorder.graph, unused), with_weights=False)
         return _parse(program, with_weights=True)
+    except CompileError as error:
+        raise _PlacedError(error) from None
 
 
 def _may_be_invalid(op: Op) -> bool:
@@ -110,6 +133,8 @@ def _explain(error: Exception) -> Exception:
     location, called = origin_of(error)
     if isinstance(error, CompileError):
         error.args = (f"{location}: {error}",)
+    elif isinstance(error, TypeError) and re.search(rf"\b{Traced.__name__}\b", str(error)):
+        return CompileError(f"{location}: {error}; {NO_VALUES}")
     elif called and package_of(called[-1]) == "returnn":
         if isinstance(error, NotImplementedError) and called[-1].f_globals is vars(_backend):
             op = called[-1].f_code.co_name.removesuffix("_raw")

@@ -69,26 +69,28 @@ def traced_model(recorder: Recorder, model: Module) -> Iterator[None]:
 
 
 @contextmanager
-def traced_dims(recorder: Recorder) -> Iterator[None]:
+def traced_dims(recorder: Recorder) -> Iterator[DimStates]:
     """Gives each dim a private state when it is first touched, with this trace's sizes.
 
     No list of all dims exists: closures, modules and RETURNN's caches hold them, perhaps with the
     sizes of an eager run. So every access to a field of `Dim` is intercepted.
     """
-    states = _DimStates(recorder)
+    states = DimStates(recorder)
     with ExitStack() as stack:
         stack.callback(states.restore)
         for name in states.slots:
             stack.enter_context(replaced(Dim, name, states.intercept(name)))
-        yield
+        yield states
 
 
-class _DimStates:
+class DimStates:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.slots = {name: vars(Dim)[name] for name in Dim.__slots__}
         # By id: each dim with its earlier fields, or with None if the trace made it.
         self.saved: dict[int, tuple[Dim, dict[str, Any] | None]] = {}
+        #: May change the private state of each dim from outside the trace.
+        self.prepare: Callable[[Dim], None] = lambda dim: None
 
     def intercept(self, name: str) -> property:
         slot = self.slots[name]
@@ -114,6 +116,10 @@ class _DimStates:
             return False
         return True
 
+    def is_from_outside(self, dim: Dim) -> bool:
+        """The trace touches every dim that it makes."""
+        return id(dim) not in self.saved or self.saved[id(dim)][1] is not None
+
     def adopt(self, dim: Dim) -> None:
         if not self.is_constructed(dim):
             self.saved[id(dim)] = dim, None
@@ -131,6 +137,7 @@ class _DimStates:
         self.forget_sizes(dim)
         for key, derived in list(extra.cache_dim_math.items()) if extra else ():
             dim._extra.cache_dim_math[key] = derived
+        self.prepare(dim)
 
     def forget_sizes(self, dim: Dim) -> None:
         sizes = self.slots["dyn_size_ext"].__get__(dim)

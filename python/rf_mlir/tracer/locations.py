@@ -1,4 +1,4 @@
-"""Places in the user's code, which is all code outside RETURNN and this package."""
+"""Places in the user's code, which is all code outside this package and the libraries it uses."""
 
 import inspect
 import itertools
@@ -21,7 +21,7 @@ def package_of(frame: FrameType) -> str:
 
 
 def _is_users(frame: FrameType) -> bool:
-    return package_of(frame) not in ("returnn", "rf_mlir", "contextlib", "tree")
+    return package_of(frame) not in ("returnn", "rf_mlir", "contextlib", "tree", "torch", "numpy")
 
 
 def current_location() -> Location:

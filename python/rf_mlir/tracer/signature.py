@@ -16,13 +16,16 @@ from .recorder import Recorder
 def declare_inputs(recorder: Recorder, templates: TensorDict) -> None:
     """Makes the tensors of `templates` and their dynamic dims the arguments of the program."""
     for key, template in templates.data.items():
-        if _is_supported(template.dtype):
+        if is_supported(template.dtype):
             axes = axes_of(template.dims)
             recorder.graph.inputs.append(
                 TensorValue(axes, template.dtype, template.sparse_dim, name=key)
             )
-    # A dim is named after its first axis in an input, or else in another dim's lengths.
-    pending = [(value.name, value.axes) for value in recorder.graph.inputs]
+    declare_dims(recorder, [(value.name, value.axes) for value in recorder.graph.inputs])
+
+
+def declare_dims(recorder: Recorder, pending: list[tuple[str, Axes]]) -> None:
+    """A dim is named after its first axis under one of these keys, or else in another's lengths."""
     for key, axes in pending:
         for position, axis in enumerate(axes):
             is_known = any(v.axis.dim is axis.dim and v.axis == axis for v in recorder.graph.dims)
@@ -32,7 +35,7 @@ def declare_inputs(recorder: Recorder, templates: TensorDict) -> None:
                 pending.append((name, per))
 
 
-def _is_supported(dtype: str) -> bool:
+def is_supported(dtype: str) -> bool:
     try:
         _core.element_type(dtype)
     except UnsupportedError:

@@ -9,12 +9,14 @@ from returnn.tensor import Dim, Tensor
 
 from ...errors import CompileError, UnsupportedError
 from ..axes import as_dims, axes_of, without
+from ..raw import Traced
 from ..recorder import recorder
 
 
 def assign(parameter: rf.Parameter, value: Any) -> None:
     r = recorder()
-    weight = r.parameters.get(id(parameter))
+    # Under `jit`, a parameter joins the trace when it is first read.
+    weight = r.parameters.get(id(parameter)) if isinstance(parameter.raw_tensor, Traced) else None
     if weight is None:
         raise UnsupportedError("the assignment to a parameter outside `model` is not supported")
     new = r.cast(r.value_of(_as_tensor(value, parameter)), parameter.dtype)

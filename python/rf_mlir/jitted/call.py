@@ -1,0 +1,116 @@
+"""One call of a jitted function: what it can reach, and the key of the code that serves it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import returnn.frontend as rf
+from returnn.config import get_global_config
+from returnn.tensor import Dim, Tensor
+from returnn.util.basic import BehaviorVersion
+
+from ..errors import InputError
+from .walk import Modules, Same, Walk
+
+# RETURNN's engine passes one such argument, under a new name in each step.
+_RANDOM_ARGUMENT = "__fwd_compat_random_arg"
+_SETTINGS = frozenset({type(None), bool, int, float, str})
+
+
+class Call(Walk):
+    def __init__(
+        self,
+        function: Callable[..., object],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        modules: Modules,
+    ) -> None:
+        super().__init__(modules)
+        self.function, self.args, self.kwargs = function, args, kwargs
+        self.context = context = rf.get_run_ctx()
+        #: The dims that may differ between the calls of one variant.
+        self.given: list[Dim] = []
+        #: For each of those, the tensor of its lengths if it has one.
+        self.lengths: list[Tensor | None] = []
+        #: By id, the position in `given` of each dim and of its base.
+        self.places: dict[int, int] = {}
+        self._firsts: dict[Dim, int] = {}
+
+        named = {name: v for name, v in kwargs.items() if not name.startswith(_RANDOM_ARGUMENT)}
+        counters = [x if isinstance(x, Tensor) else None for x in (context.step, context.epoch)]
+        self.visit((args, named, function, context._train_flags_stack[-1], *counters))
+        self.visit((context.expected_outputs,))
+        self.key.append((context.stage, _global_settings()))
+        ids = list(map(id, self.dims))
+        tokens = {
+            key: key if key in self.fixed else self._describe(dim)
+            for key, dim in dict(zip(ids, self.dims, strict=True)).items()
+        }
+        self.key.append(tuple(map(tokens.__getitem__, ids)))
+
+    def _describe(self, dim: Dim) -> Hashable:
+        """Adds a dim to `given` and to the key, unless it is there or cannot vary."""
+        place = self.places.get(id(dim))
+        if place is not None and self.given[place] is dim:
+            return ~place
+        base, extra = dim, dim._extra
+        if extra is not None:
+            base = dim.get_same_base() if extra.same_as else dim
+            if dim.size is not None and (fixed := self._find_fixed(base)):
+                return Same(fixed), extra.match_priority
+        lengths, shape = None, "static"
+        if dim.size is None:
+            lengths, shape = self._find_lengths(dim, base)
+        place = len(self.given)
+        self.given.append(dim)
+        self.lengths.append(lengths)
+        self.places[id(dim)] = place
+        self.places.setdefault(id(base), place)
+        marks = extra and (extra.match_priority, dim.is_batch_dim())
+        self.key.append((self._firsts.setdefault(dim, place), shape, marks or (0, False)))
+        return ~place
+
+    def _find_fixed(self, base: Dim) -> Dim | None:
+        extra = base._extra
+        if id(base) in self.fixed or (extra and (extra.special or extra.vocab)):
+            return base
+        if extra and extra.auto_generated:
+            return next((dim for dim in self.fixed.values() if dim == base), None)
+        return None
+
+    def _find_lengths(self, dim: Dim, base: Dim) -> tuple[Tensor | None, Any]:
+        if not _has_lengths(dim):
+            dim.complete_dyn_size()
+        lengths = (dim if _has_lengths(dim) else base).dyn_size_ext
+        if lengths is None or lengths._raw_tensor is None:
+            return None, is_scalar(dim)
+        if dim.capacity is not None and not lengths._dims:
+            raise InputError(
+                f'the dim "{dim.name}" has a capacity, which jit does not take; '
+                "make the state without one, so that it grows"
+            )
+        per = [id(d) if id(d) in self.fixed else self._describe(d) for d in lengths._dims]
+        return lengths, (lengths.dtype, *per)
+
+    def is_given(self, dim: Dim) -> bool:
+        return id(dim) in self.places or id(dim.get_same_base()) in self.places
+
+
+def _has_lengths(dim: Dim) -> bool:
+    return dim.dyn_size_ext is not None and dim.dyn_size_ext._raw_tensor is not None
+
+
+def is_scalar(dim: Dim) -> bool:
+    """Whether a dynamic dim has one size, which the width of an axis tells."""
+    return dim.is_batch_dim() if dim.dyn_size_ext is None else not dim.dyn_size_ext.dims
+
+
+def _global_settings() -> Hashable:
+    """What RETURNN's functions consult besides their arguments."""
+    settings = BehaviorVersion.get_if_set(), rf.get_default_float_dtype(), rf.get_amp_policy()
+    config = get_global_config(raise_exception=False)
+    if config is None:
+        return settings
+    typed = [item for item in config.typed_dict.items() if type(item[1]) in _SETTINGS]
+    return *settings, repr(config.dict), *typed

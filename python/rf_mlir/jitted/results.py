@@ -1,0 +1,240 @@
+"""Turns what a trace returned into a recipe, which builds the same from each run's outputs."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import returnn.frontend as rf
+from returnn.tensor import Dim, Tensor
+
+from ..errors import CompileError
+from ..tracer.axes import Axis, axes_of
+from ..tracer.graph import TensorValue
+from ..tracer.raw import Traced
+from ..tracer.recorder import Recorder, no_lengths
+from ..tracer.signature import declare_output, is_supported
+from .call import Call
+from .derivations import Arithmetic, Derived, Evaluation, Expression, Given, Made
+from .holders import COLLECTIONS, attributes, contents, fill
+from .sizes import Sizes
+from .walk import Same, is_plain_record
+
+
+class Run(Evaluation):
+    """One call of a variant."""
+
+    def __init__(self, call: Call, makers: dict[int, Builder]) -> None:
+        super().__init__(call.given)
+        self.call = call
+        self.outputs: Sequence[Any] = ()
+        self._makers = makers
+        self._made: dict[int, Dim] = {}
+
+    def make(self, number: int) -> Dim:
+        if number not in self._made:
+            self._made[number] = self._makers[number](self)
+        return self._made[number]
+
+
+# No builder may refer to the trace or to the objects of its call, which it would keep alive.
+Builder = Callable[[Run], Any]
+
+
+def _constant(value: object) -> Builder:
+    return lambda run: value
+
+
+class Results:
+    """Declares the outputs of a trace. `open_dims` are the given ones that came without lengths."""
+
+    def __init__(
+        self, recorder: Recorder, arithmetic: Arithmetic, sizes: Sizes, open_dims: set[int]
+    ) -> None:
+        self.recorder, self.arithmetic, self.sizes = recorder, arithmetic, sizes
+        self.call, self.open_dims = arithmetic.call, open_dims
+        #: For each `Made` dim that a result needs.
+        self.makers: dict[int, Builder] = {}
+        #: What has to happen before the results are built.
+        self.effects: list[Builder] = []
+        self._positions = {id(value): i for i, value in enumerate(self.call.objects)}
+        self._outputs: dict[TensorValue, int] = {}
+        self._expressions: list[tuple[Dim, Expression]] = []
+
+    def build(self, value: Any) -> Builder:
+        if (position := self._positions.get(id(value))) is not None:
+            return lambda run: run.call.objects[position]
+        if isinstance(value, Dim):
+            return self._dim(value)
+        if isinstance(value, Tensor) and not isinstance(value, rf.Parameter):
+            return self._tensor(value)
+        if isinstance(value, Traced):
+            raise CompileError("the function returns a raw_tensor; return its Tensor instead")
+        if isinstance(value, (dict, *COLLECTIONS)):
+            return self._collection(value)
+        if isinstance(value, tuple | frozenset):
+            make, parts = getattr(type(value), "_make", type(value)), self.build_all(value)
+            return lambda run: make(parts(run))
+        return self._record(value) if is_plain_record(value) else _constant(value)
+
+    def build_all(self, values: Any) -> Builder:
+        builders = [self.build(value) for value in values]
+        return lambda run: [builder(run) for builder in builders]
+
+    def _collection(self, value: Any) -> Builder:
+        kind = type(value)
+        if kind in (dict, rf.State) and all(type(key) is str for key in value):
+            keys, values = tuple(value), self.build_all(value.values())
+            return lambda run: kind(zip(keys, values(run), strict=True))
+        parts, empty = self.build_all(contents(value)), copy.copy(value)
+        empty.clear()
+
+        def build(run: Run) -> object:
+            result = copy.copy(empty)
+            fill(result, parts(run))
+            return result
+
+        return build
+
+    def _record(self, value: object) -> Builder:
+        kind, parts = type(value), [self.build_all(contents(h)) for h in attributes(value)]
+
+        def build(run: Run) -> object:
+            result = object.__new__(kind) if kind.__new__ is object.__new__ else kind.__new__(kind)
+            for holder, part in zip(attributes(result), parts, strict=True):
+                fill(holder, part(run))
+            return result
+
+        return build
+
+    def _tensor(self, tensor: Tensor) -> Builder:
+        raw, properties = self._raw(tensor), tensor.get_kwargs()
+        dims = self.build_all(properties.pop("dims"))
+        sparse_dim = self.build(properties.pop("sparse_dim", None))
+
+        def build(run: Run) -> Tensor:
+            result = Tensor(dims=dims(run), sparse_dim=sparse_dim(run), **properties)
+            result._raw_tensor = raw(run)
+            return result
+
+        return build
+
+    def _raw(self, tensor: Tensor) -> Builder:
+        raw = tensor.raw_tensor
+        if not isinstance(raw, Traced) and (raw is None or not is_supported(tensor.dtype)):
+            return _constant(raw)
+        for position, given in enumerate(self.call.tensors):
+            if given.raw_tensor is raw and isinstance(raw, Traced) and given.dims == tensor.dims:
+                return lambda run: run.call.tensors[position].raw_tensor
+        number = self.output(tensor)
+        return lambda run: run.outputs[number]
+
+    def output(self, tensor: Tensor) -> int:
+        """The position among the program's outputs."""
+        value, outputs = self.recorder.value_of(tensor), self.recorder.graph.outputs
+        is_in_order = value.axes == axes_of(tensor.dims)
+        if is_in_order and value in self._outputs:
+            return self._outputs[value]
+        number = len(outputs)
+        declare_output(self.recorder, f"{tensor.name}#{number}", tensor)
+        if is_in_order:
+            self._outputs[value] = number
+        return number
+
+    def _dim(self, dim: Dim) -> Builder:
+        expression, priority = self._expression(dim), dim.match_priority
+        if isinstance(expression, Same):
+            return _constant(
+                expression.value if expression.value.match_priority == priority else dim
+            )
+        if isinstance(expression, Given) and self.call.given[expression.place] is dim:
+            place = expression.place
+            return lambda run: run.given[place]
+
+        def build(run: Run) -> Dim:
+            result = run.evaluate(expression)
+            if result.match_priority == priority:
+                return result
+            return result.copy(match_priority=priority)
+
+        return build
+
+    def _expression(self, dim: Dim) -> Expression:
+        """Dims that are equal in the trace get one expression, unless both are given."""
+        origin = self.arithmetic.origin(dim)
+        if isinstance(origin, Given):
+            return origin
+        for place, given in enumerate(self.call.given):
+            if given == dim:
+                return Given(place)
+        for known, expression in self._expressions:
+            if known == dim:
+                return expression
+        if isinstance(origin, Made):
+            origin = self.arithmetic.origin(dim.get_same_base())
+        self._expressions.append((dim, origin))
+        self._provide(origin)
+        return origin
+
+    def _provide(self, expression: Expression) -> None:
+        if isinstance(expression, Derived):
+            for operand in expression.operands:
+                self._provide(operand)
+        elif isinstance(expression, Made) and expression.number not in self.makers:
+            self.makers[expression.number] = self._maker(self.arithmetic.made[expression.number])
+        elif isinstance(expression, Same) and expression.value.is_dynamic():
+            self._give_lengths(expression.value, expression)
+
+    def _maker(self, dim: Dim) -> Builder:
+        """Eager code makes a new dim in each call, too."""
+        base = self.arithmetic.origin(dim.get_same_base())
+        if dim.get_same_base() is not dim and isinstance(base, Given | Same):
+            return lambda run: run.evaluate(base)
+        size = self._size(dim)
+        properties = {"name": dim.name, "kind": dim.kind, "auto_generated": dim.auto_generated}
+        properties = {name: value for name, value in properties.items() if value}
+        return lambda run: Dim(size(run), **properties)
+
+    def _size(self, dim: Dim) -> Builder:
+        """An integer if the dim is static in eager code, else the lengths."""
+        if dim.is_static():
+            return _constant(dim.dimension)
+        if not self.recorder.define(Axis(dim)):
+            raise CompileError(no_lengths(dim))
+        lengths, is_static = self._tensor(dim.dyn_size_ext), bool(self.sizes.sources(dim))
+
+        def build(run: Run) -> Tensor | int:
+            result = lengths(run)
+            result._raw_tensor = result._raw_tensor.cpu()
+            return int(result._raw_tensor) if is_static else result
+
+        return build
+
+    def complete_open_dims(self) -> None:
+        """Passes on what the function found out about dims that had no lengths."""
+        given = self.call.given
+        for place in sorted(self.open_dims):
+            dim, base = given[place], given[place].get_same_base()
+            equal = [p for p, d in enumerate(given) if d == dim and p not in self.open_dims]
+            if equal or id(base) in self.call.fixed:
+                self._declare_same(Given(place), Given(equal[0]) if equal else Same(base))
+            elif dim.is_static() or self.recorder.define(Axis(dim)):
+                self._give_lengths(dim, Given(place))
+
+    def _declare_same(self, first: Expression, second: Expression) -> None:
+        self.effects.append(lambda run: run.evaluate(first).declare_same_as(run.evaluate(second)))
+
+    def _give_lengths(self, dim: Dim, expression: Expression) -> None:
+        build_size = self._size(dim)
+
+        def give(run: Run) -> None:
+            target, size = run.evaluate(expression), build_size(run)
+            target.reset_raw(only_self=True)
+            if isinstance(size, int):
+                target.size = target.capacity = size
+                target.dyn_size_ext = None
+            else:
+                target.dyn_size_ext = size
+
+        self.effects.append(give)

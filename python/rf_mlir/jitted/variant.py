@@ -1,0 +1,140 @@
+"""One compilation of a jitted function: which calls it serves, and how it runs them."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from operator import attrgetter, call
+from typing import Any
+
+import torch
+
+from .._core import Function, PositionalFunction
+from ..errors import InputError, UnsupportedError
+from ..tracer.literals import is_float
+from .attempt import Attempt
+from .call import Call
+from .derivations import Derived, Evaluation, Given, uses
+from .holders import fill
+from .results import Run
+
+_raw_of = attrgetter("_raw_tensor")
+
+
+def target_for(inputs: list[Any]) -> str:
+    is_in_use = torch.cuda.is_initialized()
+    return "cuda" if is_in_use and any(getattr(x, "is_cuda", False) for x in inputs) else "cpu"
+
+
+def has_float_results(attempt: Attempt) -> bool:
+    assigned, outputs = attempt.assignments.values(), attempt.recorder.graph.outputs.values()
+    return any(is_float(value.dtype) and i not in assigned for i, value in enumerate(outputs))
+
+
+def refuse_gradients(inputs: list[Any]) -> None:
+    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs):
+        raise UnsupportedError(
+            "a jitted function computes no gradients, but a parameter or an argument requires "
+            "them; call it under torch.no_grad()"
+        )
+
+
+class Variant:
+    def __init__(
+        self, attempt: Attempt, function: Function, on_death: Callable[[object], None]
+    ) -> None:
+        """`on_death` is called once a parameter of the program no longer exists."""
+        first, plan = attempt.call, attempt.plan
+        self.text = function.text
+        self._tensors, self._dims = list(attempt.tensors.values()), list(attempt.dims.values())
+        self._parameters = [weakref.ref(p, on_death) for p in attempt.parameters.values()]
+        names = [*attempt.tensors, *attempt.parameters, *attempt.dims]
+        self._run = PositionalFunction(function, names, list(attempt.recorder.graph.outputs))
+        self._assignments = {names.index(name): i for name, i in attempt.assignments.items()}
+        self._has_float_results = has_float_results(attempt)
+        self._makers, self._effects = attempt.results.makers, attempt.results.effects
+        self._returned, self._marked, self._writes = (
+            attempt.returned,
+            attempt.marked,
+            attempt.writes,
+        )
+
+        # What the trace assumed beyond the key.
+        self.sizes = {place: first.given[place].size for place in plan.static}
+        self.counters = attempt.context.counters
+        self.target = target_for(self.inputs(first))
+        evaluation, classes = Evaluation(first.given), attempt.arithmetic.classes
+        self._classes = [item for item in classes.items() if uses(item[0], Given)]
+        self._aliases = list(plan.aliases.items())
+        self._hidden = {id(dim): dim for dim in attempt.hidden}
+        for expression in classes:
+            if not uses(expression, Given):
+                dim = evaluation.evaluate(expression)
+                if dim in first.given:
+                    self._aliases.append((expression, Given(first.given.index(dim))))
+                elif id(dim) not in first.fixed:
+                    self._hidden[id(dim)] = dim
+        # Batch dims are equal by their kind, and the key has that.
+        self._hidden = {key: dim for key, dim in self._hidden.items() if dim not in first.given}
+        if not any(isinstance(expression, Derived) for expression, _ in self._classes):
+            self._classes = []
+
+    @property
+    def assigns(self) -> bool:
+        return bool(self._assignments)
+
+    def is_alive(self) -> bool:
+        return all(parameter() is not None for parameter in self._parameters)
+
+    def inputs(self, current: Call) -> list[Any]:
+        tensors = [*map(current.tensors.__getitem__, self._tensors), *map(call, self._parameters)]
+        inputs = list(map(_raw_of, tensors))
+        for place in self._dims:
+            lengths = current.lengths[place]
+            inputs.append(current.given[place].size if lengths is None else lengths._raw_tensor)
+        return inputs
+
+    def match(self, current: Call) -> Run | None:
+        """The start of a run, if this code is right for a call with its key."""
+        given = current.given
+        for place, size in self.sizes.items():
+            if given[place].size != size:
+                return None
+        for name, value in self.counters.items():
+            if getattr(current.context, name) != value:
+                return None
+        if not self._hidden.keys().isdisjoint(current.places):
+            return None
+        run = Run(current, self._makers)
+        # The dims that the trace held apart must be apart, and the reverse.
+        classes: dict[object, object] = {}
+        for expression, traced in self._classes:
+            if classes.setdefault(run.evaluate(expression), traced) != traced:
+                return None
+        if any(run.evaluate(first) != run.evaluate(second) for first, second in self._aliases):
+            return None
+        return run
+
+    def compute(self, run: Run, inputs: list[Any]) -> None:
+        """Touches nothing of RETURNN's, so it may run while another thread traces."""
+        if self._has_float_results:
+            refuse_gradients(inputs)
+        run.outputs = self._run(inputs)
+
+    def finish(self, run: Run, inputs: list[Any]) -> Any:
+        """Does to the caller's objects what the function did, and gives its result."""
+        for effect in self._effects:
+            effect(run)
+        current, (outputs, losses) = run.call, self._marked(run)
+        marked = (current.context.outputs.data, outputs), (current.context.losses, losses)
+        for known, new in marked:
+            if repeated := new and known.keys() & new.keys():
+                raise InputError(f"the run context already has '{min(repeated)}'")
+        returned = self._returned(run)
+        for position, values in [(p, build(run)) for p, build in self._writes.items()]:
+            fill(current.holders[position], values)
+        for known, new in marked:
+            known.update(new)
+        for position, number in self._assignments.items():
+            torch.as_tensor(inputs[position]).detach().copy_(run.outputs[number])
+        return returned

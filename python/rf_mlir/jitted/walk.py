@@ -1,0 +1,294 @@
+"""Takes apart all that a call can reach: its tensors, its dims, and a key for the rest.
+
+Two walks with equal keys list corresponding objects in the same order, so a compiled variant
+refers to them by position. This runs in every call, hence the reads of RETURNN's private slots.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import weakref
+from collections.abc import Callable, Hashable, Iterable
+from itertools import chain
+from operator import is_
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+import returnn.frontend as rf
+import torch
+from returnn.tensor import Dim, Tensor
+
+from .holders import COLLECTIONS, Holder, Variable, attributes, is_record, variables
+
+_PLAIN = frozenset({type(None), bool, int, str, bytes})
+_MAX_MODULES = 64
+# Larger arrays count as equal by their identity.
+_MAX_COMPARED_BYTES = 1 << 16
+
+
+class Same:
+    """Stands in a key for one object, and keeps it alive."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Part:
+    """A long part of a key, hashed once."""
+
+    def __init__(self, tokens: Iterable[Hashable]) -> None:
+        self.tokens = tuple(tokens)
+        self._hash = hash(self.tokens)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Part) and other.tokens == self.tokens
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+class Wrapper:
+    """An object that a walk sees through, to the function that it wraps."""
+
+    function: Callable[..., Any]
+
+
+class Walk:
+    def __init__(self, modules: Modules | None) -> None:
+        """Without `modules`, this is the walk through one module."""
+        self.modules = modules
+        self.key: list[Hashable] = []
+        #: What a result may refer to, and what the function may change.
+        self.objects: list[Any] = []
+        self.holders: list[Holder] = []
+        #: Without the parameters.
+        self.tensors: list[Tensor] = []
+        #: With repetitions.
+        self.dims: list[Dim] = []
+        #: By id, the static dims of parameters and modules. The key keeps them alive.
+        self.fixed: dict[int, Dim] = {}
+        #: The ids of dims that are global variables.
+        self.global_dims: set[int] = set()
+        self._positions: dict[int, int] = {}
+
+    def visit(self, values: Iterable[Any]) -> None:
+        add, positions, objects = self.key.append, self._positions, self.objects
+        for value in values:
+            kind = type(value)
+            if kind in _PLAIN:
+                add((kind, value))
+            elif kind is Dim:
+                self.visit_dim(value)
+            elif kind is float:
+                add(repr(value))  # Tells 0 from -0, and makes NaN equal itself.
+            elif kind is tuple:
+                add((kind, len(value)))
+                self.visit(value)
+            elif id(value) in positions:
+                add(positions[id(value)])
+            else:
+                positions[id(value)] = len(objects)
+                objects.append(value)
+                getattr(self, _method_for(kind))(value)
+
+    def visit_dim(self, dim: Dim) -> None:
+        self.key.append(Dim)
+        self.dims.append(dim)
+
+    def visit_tensor(self, tensor: Tensor) -> None:
+        dims, sparse_dim = tensor._dims, tensor.sparse_dim
+        is_template = tensor._raw_tensor is None
+        marks = tensor._feature_dim_axis, sparse_dim is None, is_template
+        self.key.append((tensor.dtype, len(dims), marks))
+        self.tensors.append(tensor)
+        self.dims += dims
+        if sparse_dim is not None:
+            self.dims.append(sparse_dim)
+
+    def visit_parameter(self, parameter: rf.Parameter) -> None:
+        # No reference, so that a model can die. A variant ends with the parameters that it reads.
+        self.key.append((rf.Parameter, id(parameter), parameter.dtype))
+        self.fix(parameter.dims)
+
+    def fix(self, dims: Iterable[Dim]) -> None:
+        for dim in dims:
+            self.key.append(Same(dim))
+            if dim.is_static():
+                base = dim.get_same_base()
+                self.fixed |= {id(dim): dim, id(base): base}
+
+    def visit_dict(self, mapping: dict[Any, Any]) -> None:
+        self.key.append((type(mapping), *mapping))
+        self.holders.append(mapping)
+        self.visit(mapping.values())
+
+    def visit_sequence(self, values: Any) -> None:
+        self.key.append((type(values), len(values)))
+        if isinstance(values, COLLECTIONS):
+            self.holders.append(values)
+        self.visit(values)
+
+    def visit_variable(self, variable: Variable) -> None:
+        value = variable.get()
+        if variable.is_global and type(value) is Dim:
+            self.global_dims.add(id(value))
+        self.holders.append(variable)
+        self.visit((value,))
+
+    def visit_record(self, record: object) -> None:
+        self.key.append(type(record))
+        for holder in attributes(record):
+            if isinstance(holder, dict):
+                self.visit_dict(holder)
+            elif isinstance(holder, Variable):
+                self.visit_variable(holder)
+
+    def visit_module(self, module: rf.Module) -> None:
+        if self.modules is None:
+            return self.visit_record(module)
+        scan = self.modules.scan(module)
+        self.key.append(scan.part)
+        self.objects += scan.objects
+        self.holders += scan.holders
+        self.fixed |= scan.fixed
+        return self.visit(scan.changing)
+
+    def visit_function(self, function: FunctionType) -> None:
+        # By its code, so that a lambda which is made anew for each call stays the same.
+        self.key.append(Same(function.__code__))
+        self.visit((function.__defaults__, function.__kwdefaults__))
+        for variable in variables(function):
+            self.visit_variable(variable)
+
+    def visit_method(self, method: MethodType) -> None:
+        self.key.append(MethodType)
+        self.visit((method.__func__, method.__self__))
+
+    def visit_partial(self, partial: functools.partial[Any]) -> None:
+        self.key.append(functools.partial)
+        self.visit((partial.func, partial.args, partial.keywords))
+
+    def visit_wrapper(self, wrapper: Wrapper) -> None:
+        self.visit((wrapper.function,))
+
+    def visit_array(self, array: Any) -> None:
+        """A raw array is a constant of the program."""
+        content: Hashable
+        if array.nbytes > _MAX_COMPARED_BYTES:
+            is_tracked = isinstance(array, torch.Tensor) and not array.is_inference()
+            content = Same(array), array._version if is_tracked else None
+        else:
+            content = repr(array.tolist())
+        self.key.append((array.dtype, tuple(array.shape), content))
+
+    def visit_value(self, value: object) -> None:
+        try:
+            hash(value)
+        except TypeError:
+            value = repr(value) if isinstance(value, slice) else Same(value)
+        self.key.append((type(value), value))
+
+
+_METHODS: list[tuple[Any, str]] = [
+    (rf.Parameter, "visit_parameter"),
+    (Tensor, "visit_tensor"),
+    (rf.Module, "visit_module"),
+    (dict, "visit_dict"),
+    ((*COLLECTIONS, tuple, frozenset), "visit_sequence"),
+    (FunctionType, "visit_function"),
+    (MethodType, "visit_method"),
+    (functools.partial, "visit_partial"),
+    (Wrapper, "visit_wrapper"),
+    ((np.ndarray, torch.Tensor), "visit_array"),
+    ((enum.Enum, int, float, str), "visit_value"),
+]
+
+
+@functools.lru_cache(maxsize=1024)
+def _method_for(kind: type) -> str:
+    other = "visit_record" if has_attributes(kind) else "visit_value"
+    return next((name for bases, name in _METHODS if issubclass(kind, bases)), other)
+
+
+def has_attributes(kind: type) -> bool:
+    """Whether a walk follows the attributes of such objects, if it knows no better way."""
+    return is_record(kind) and (kind.__dictoffset__ != 0 or hasattr(kind, "__slots__"))
+
+
+def is_plain_record(value: object) -> bool:
+    return _method_for(type(value)) == "visit_record"  # type: ignore[arg-type]
+
+
+class Scan(Walk):
+    """The walk through a module, which holds for as long as nothing in it is reassigned."""
+
+    def __init__(self, module: rf.Module) -> None:
+        super().__init__(None)
+        #: What each call has to look at again.
+        self.changing: list[Any] = []
+        self._positions[id(module)] = -1
+        self.visit_record(module)
+        self.part = Part(self.key)
+        self._variables = [holder for holder in self.holders if isinstance(holder, Variable)]
+        self._views = [
+            holder.values() if isinstance(holder, dict) else holder
+            for holder in self.holders
+            if not isinstance(holder, Variable)
+        ]
+        self._values = self._read()
+
+    def _read(self) -> list[Any]:
+        return [*chain.from_iterable(self._views), *map(Variable.get, self._variables)]
+
+    def is_current(self) -> bool:
+        values = self._read()
+        return len(values) == len(self._values) and all(map(is_, values, self._values))
+
+    def visit_dim(self, dim: Dim) -> None:
+        if dim.is_static():
+            self.fix([dim])
+        else:
+            self.visit_array(dim)
+
+    def visit_tensor(self, tensor: Tensor) -> None:
+        self.fix(dim for dim in tensor.dims if dim.is_static())
+        self.visit_array(tensor)
+
+    def visit_array(self, array: Any) -> None:
+        self.key.append(...)
+        self.changing.append(array)
+
+
+class Modules:
+    """The scans of the modules that one function has met."""
+
+    def __init__(self) -> None:
+        self._scans: dict[int, tuple[Scan, weakref.ref[rf.Module]]] = {}
+
+    def scan(self, module: rf.Module) -> Scan:
+        key = id(module)
+        if (known := self._scans.get(key)) and known[0].is_current():
+            return known[0]
+        if len(self._scans) >= _MAX_MODULES:  # A scan keeps a module with a cycle alive.
+            self._scans.clear()
+        scan, owner = Scan(module), weakref.ref(self)
+
+        def forget(_: object) -> None:
+            if modules := owner():
+                modules._scans.pop(key, None)
+
+        self._scans[key] = scan, weakref.ref(module, forget)
+        return scan

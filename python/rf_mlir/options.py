@@ -1,0 +1,43 @@
+"""The options that `compile` and `jit` share."""
+
+from dataclasses import dataclass
+
+from ._core import MAX_THREADS, Function, Precision, Source, Target
+
+_TARGETS = ("cpu", "cuda", "cuda-emulator", "interpreter")
+_PRECISIONS = ("f32", "tf32")
+
+
+@dataclass(frozen=True)
+class Options:
+    #: None if the tensors of a call decide.
+    target: str | None
+    threads: int | None
+    precision: str
+
+    def __post_init__(self) -> None:
+        _check_choice("precision", self.precision, _PRECISIONS)
+        if self.target is not None:
+            self._check_target(self.target)
+        threads = self.threads
+        if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
+            raise ValueError(f"threads must be an integer from 1 to {MAX_THREADS}, not {threads!r}")
+
+    def _check_target(self, target: str) -> None:
+        _check_choice("target", target, _TARGETS)
+        if self.precision == "tf32" and not target.startswith("cuda"):
+            raise ValueError(
+                f"the precision 'tf32' needs an NVIDIA GPU, but the target is {target!r}"
+            )
+
+    def compile(self, source: Source, target: str) -> Function:
+        self._check_target(target)
+        if target == "interpreter":
+            return source.interpret()
+        device = Target[target.upper().replace("-", "_")]
+        return source.compile(device, self.threads or 0, Precision[self.precision.upper()])
+
+
+def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"unknown {name} {value!r}; the known ones are {', '.join(choices)}")

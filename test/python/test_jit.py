@@ -1,0 +1,394 @@
+"""What a jitted function takes and gives, and when it compiles."""
+
+import collections
+import copy
+import dataclasses
+import functools
+import gc
+import pickle
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import returnn.frontend as rf
+import torch
+from returnn.config import Config, global_config_ctx
+from returnn.tensor import Dim, Tensor, TensorDict
+
+import rf_mlir
+from harness import Batch
+from rf_mlir import CompileError, CompilerWarning, InputError, UnsupportedError
+
+F = Dim(3, name="feature")
+interpreted = functools.partial(rf_mlir.jit, target="interpreter")
+
+
+@pytest.fixture(autouse=True)
+def _seeded_without_gradients():
+    rf.set_random_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def random(*dims):
+    return rf.convert_to_tensor(torch.randn([int(d.get_dim_value()) for d in dims]), dims=dims)
+
+
+def assert_close(actual, expected):
+    assert actual.dims_set == expected.dims_set
+    assert isinstance(actual.raw_tensor, torch.Tensor)
+    values = actual.copy_transpose(expected.dims).raw_tensor
+    torch.testing.assert_close(values, expected.copy_masked(0).raw_tensor)
+
+
+def check(jitted, *args, **kwargs):
+    assert_close(jitted(*args, **kwargs), jitted.function(*args, **kwargs))
+
+
+Pair = collections.namedtuple("Pair", "first second")
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Box:
+    content: object
+
+
+def test_containers_go_in_and_come_out(target):
+    @rf_mlir.jit(target=target, threads=1)
+    def function(data, state, *, box):
+        total = data["x"] + state.inner[0].first * box.content
+        named = collections.OrderedDict(total=total, dims=set(total.dims))
+        return TensorDict({"y": total}), rf.State(pair=Pair(-total, "text")), Box(named), state
+
+    for size in (2, 5):
+        beam = Dim(size, name="beam")
+        x, y = random(beam, F), random(F)
+        state = rf.State(inner=[Pair(y, None)])
+        data, new, box, same = function(TensorDict({"x": x}), state, box=Box(2.0))
+        assert_close(data["y"], x + y * 2)
+        assert_close(new.pair.first, -(x + y * 2))
+        assert (type(new), new.pair.second, same is state) == (rf.State, "text", True)
+        assert list(box.content) == ["total", "dims"]
+        assert box.content["dims"] == {beam, F}
+        assert data["y"].dims[0] is beam
+    assert function.compilations == 1
+
+
+def test_tensors_that_pass_through_are_not_copied():
+    x = random(F)
+    tags = Tensor("tags", [F], "string", raw_tensor=np.array(["a", "b", "c"]))
+    same, renamed, same_tags = interpreted(lambda x, tags: (x, x.copy("y"), tags))(x, tags)
+    assert (same is x, renamed.raw_tensor is x.raw_tensor, same_tags is tags) == (True,) * 3
+
+
+def test_numpy_arguments_give_pytorch_results():
+    x = Tensor("x", [F], "float32", raw_tensor=np.float32([1, 2, 3]))
+    assert torch.equal(rf_mlir.jit(rf.square)(x).raw_tensor, torch.tensor([1.0, 4, 9]))
+
+
+def test_python_values_are_part_of_the_key():
+    scale = interpreted(lambda x, factor: x * factor)
+    x = rf.convert_to_tensor(torch.tensor([1, 2, 3]), dims=[F])
+    for factor in (2, 2.0, 3, 2, 2.0):
+        check(scale, x, factor)
+    assert scale.compilations == 3
+
+
+def test_closures_are_read_in_each_call():
+    function = interpreted(lambda x: rf.reduce_sum(x * weights, axis=beam) * settings["scale"])
+    for size, scale in [(2, 1.0), (4, 1.0), (3, 2.0)]:
+        beam, settings = Dim(size, name="beam"), {"scale": scale}
+        weights = random(beam)
+        check(function, random(beam, F))
+    assert function.compilations == 2
+
+
+def test_a_raw_array_is_a_constant_with_its_present_values():
+    table = np.float32([1, 2, 3])
+    function = interpreted(lambda x: x * rf.convert_to_tensor(table, dims=[F]))
+    x = random(F)
+    for _ in range(2):
+        torch.testing.assert_close(function(x).raw_tensor, x.raw_tensor * torch.tensor(table))
+        table += 1
+
+
+def test_stores_into_arguments_and_modules_happen_in_each_call():
+    class Tracker(rf.Module):
+        last = None
+
+        @interpreted
+        def __call__(self, x, collected):
+            collected["double"] = self.last = x * 2
+
+    tracker = Tracker()
+    for _ in range(4):
+        x, collected = random(F), {}
+        tracker(x, collected)
+        assert_close(collected["double"], x * 2)
+        assert_close(tracker.last, x * 2)
+    assert Tracker.__call__.compilations == 2
+
+
+# Parameters
+
+
+def _step(model):
+    model.weight.raw_tensor.grad = torch.ones(3, 3)
+    torch.optim.SGD([model.weight.raw_tensor], lr=1).step()
+
+
+def _load(model):
+    from returnn.torch.frontend.bridge import rf_module_to_pt_module
+
+    rf_module_to_pt_module(model).load_state_dict({"weight": torch.eye(3), "bias": torch.ones(3)})
+
+
+CHANGES = [
+    _step,
+    _load,
+    lambda model: model.bias.assign(random(F)),
+    lambda model: model.weight.raw_tensor.data.copy_(torch.randn(3, 3)),
+    lambda model: model.weight.raw_tensor.detach().numpy().fill(2),
+    lambda model: setattr(model.weight.raw_tensor, "data", torch.randn(3, 3).T),
+    lambda model: setattr(model.weight, "raw_tensor", torch.nn.Parameter(torch.randn(3, 3))),
+]
+
+
+class Registry:
+    """A walk does not look into classes."""
+
+    model = None
+
+
+@pytest.mark.parametrize("way", ["argument", "method", "closure", "hidden"])
+def test_parameters_have_their_present_values(way, monkeypatch):
+    model, x = rf.Linear(F, F), random(F)
+    monkeypatch.setattr(Registry, "model", model)
+    function, arguments = {
+        "argument": (lambda model, x: model(x), [model, x]),
+        "method": (model.__call__, [x]),
+        "closure": (lambda x: model(x), [x]),
+        "hidden": (lambda x: rf.matmul(x, Registry.model.weight * 2, reduce=F), [x]),
+    }[way]
+    jitted = rf_mlir.jit(function)
+    for change in CHANGES:
+        check(jitted, *arguments)
+        change(model)
+    check(jitted, *arguments)
+    assert jitted.compilations == 1
+    assert "rf.weight" not in jitted.text
+
+
+def test_a_changed_module_is_compiled_again():
+    model, x = rf.Sequential(rf.Linear(F, F), rf.LayerNorm(F)), random(F)
+    jitted = interpreted(model)
+    check(jitted, x)
+    model[1].eps = 1.0
+    check(jitted, x)
+    model[0].bias = rf.Parameter([F], initial=random(F))
+    check(jitted, x)
+    assert jitted.compilations == 3
+
+
+def test_assignments_write_the_live_parameters(target):
+    norm, batch = rf.BatchNorm(F, use_mask=True), Dim(5, name="batch")
+    twin = copy.deepcopy(norm)
+    jitted, storage = rf_mlir.jit(norm, target=target), norm.running_mean.raw_tensor
+    for is_training in (True, False, True, False):
+        x = random(batch, F)
+        with rf.get_run_ctx().train_flag_ctx(is_training):
+            assert_close(jitted(x), twin(x))
+        torch.testing.assert_close(storage, twin.running_mean.raw_tensor)
+    assert storage.abs().min() > 0
+    assert jitted.compilations == 2
+
+
+def test_a_call_that_needs_gradients_is_an_error():
+    model, x = rf.Linear(F, F), random(F)
+    jitted, best = interpreted(model), interpreted(lambda x: rf.reduce_argmax(model(x), axis=F))
+    for _ in range(2):
+        with torch.enable_grad(), pytest.raises(UnsupportedError, match=r"torch.no_grad\(\)"):
+            jitted(x)
+        check(jitted, x)
+    with torch.enable_grad():
+        check(best, x)
+
+
+# Global state
+
+
+def test_the_settings_of_returnn_are_part_of_the_key():
+    jitted = interpreted(lambda: rf.ones([F]))
+    assert jitted().dtype == "float32"
+    with rf.set_default_float_dtype_ctx("float64"):
+        assert jitted().dtype == "float64"
+
+    batch = Dim(2, name="batch")
+    time = Dim(rf.convert_to_tensor(torch.tensor([3, 1]), dims=[batch]), name="time")
+    x = rf.ones([batch, time])
+    total = interpreted(lambda x: x * rf.use_mask_default(default=True))
+    for use_mask in (True, False):
+        with global_config_ctx(Config({"rf_use_mask": use_mask})):
+            assert total(x).raw_tensor.sum() == 4 * use_mask
+
+
+def test_the_run_context_gets_outputs_and_losses_and_gives_the_step(monkeypatch):
+    @interpreted
+    def step(x):
+        context = rf.get_run_ctx()
+        if context.stage == "train_step":
+            context.mark_as_loss(x * context.epoch, "loss", scale=2)
+        else:
+            context.mark_as_output(x + 1, "output")
+
+    x = random(F)
+    for number, epoch in [(0, 1), (1, 1), (2, 3)]:
+        context = rf.RunCtx(stage="train_step", step=number, epoch=epoch)
+        monkeypatch.setattr(rf.run_ctx, "_run_ctx", context)
+        step(x)
+        assert_close(context.total_loss(), rf.reduce_sum(x, axis=F) * 2 * epoch)
+    assert step.compilations == 2
+    rf.init_forward_step_run_ctx()
+    step(x)
+    assert_close(rf.get_run_ctx().outputs["output"], x + 1)
+    with pytest.raises(InputError, match="already has 'output'"):
+        step(x)
+
+
+def test_a_jitted_function_within_a_trace_is_traced():
+    inner = rf_mlir.jit(lambda x: x + 1)
+    check(interpreted(lambda x: x * 2), random(F))
+    x, batch = random(F), Batch(2)
+    assert_close(interpreted(lambda x: inner(x) * 2)(x), (x + 1) * 2)
+    values = batch.add("x", [batch.batch])
+    np.testing.assert_allclose(batch.run(inner, "interpreter")["output"], values + 1, rtol=1e-6)
+    assert inner.compilations == 0
+
+
+@rf_mlir.jit
+def decorated(x):
+    return x + 1
+
+
+def test_jitted_functions_can_be_pickled():
+    assert pickle.loads(pickle.dumps(decorated)) is decorated
+    check(pickle.loads(pickle.dumps(interpreted(rf.relu))), random(F))
+
+
+# Errors, threads and memory
+
+READS = [
+    lambda x: x.raw_tensor.item(),
+    lambda x: x.raw_tensor.numpy(),
+    lambda x: x.raw_tensor.shape,
+    lambda x: bool(x.raw_tensor),
+    lambda x: x.raw_tensor[0],
+    lambda x: ~x.raw_tensor,
+    lambda x: x.raw_tensor @ torch.ones(3),
+    lambda x: torch.ones(3) + x.raw_tensor,
+    lambda x: torch.ones(3)[x.raw_tensor],
+    lambda x: torch.cat([x.raw_tensor]),
+    lambda x: torch.tensor(x.raw_tensor),
+    lambda x: torch.as_tensor(x.raw_tensor),
+    lambda x: torch.from_numpy(x.raw_tensor),
+    lambda x: torch.zeros(x.raw_tensor),
+    lambda x: torch.nn.ReLU()(x.raw_tensor),
+    lambda x: np.ones(3) * x.raw_tensor,
+    lambda x: np.sum(x.raw_tensor),
+    lambda x: f"{x.raw_tensor:.2f}",
+    lambda x: setattr(x.raw_tensor, "data", 0),
+]
+
+
+@pytest.mark.parametrize("read", READS)
+def test_reading_a_raw_tensor_names_the_line_and_the_way_out(read):
+    line = read.__code__.co_firstlineno
+    with pytest.raises(CompileError, match=rf"test_jit.py:{line}: .*no values.*return the tensor"):
+        interpreted(read)(random(F))
+
+
+def test_errors_leave_no_state_behind():
+    model, beam = rf.RunningMean([F], alpha=0.5, update_only_in_train=False), Dim(2, name="beam")
+    x, log = random(beam, F), []
+    raws = x.raw_tensor, model.mean.raw_tensor
+
+    @rf_mlir.jit
+    def function(x, index, fail):
+        log.append(model(x))
+        if fail:
+            raise KeyError("mine")
+        return rf.gather(x, indices=index, axis=beam)
+
+    with pytest.raises(KeyError, match="mine"):
+        function(x, rf.convert_to_tensor(0), True)
+    with pytest.raises(InputError, match=r"index 2 .*out of range"):
+        function(x, rf.convert_to_tensor(2), False)
+    assert (x.raw_tensor is raws[0], model.mean.raw_tensor is raws[1]) == (True, True)
+    assert (log, beam.dimension, model.mean.raw_tensor.any()) == ([], 2, False)
+    assert torch.equal(function(x, rf.convert_to_tensor(1), False).raw_tensor, x.raw_tensor[1])
+    assert_close(log[0], rf.reduce_mean(x, axis=beam) / 2)
+
+
+def test_bad_uses_are_refused():
+    with pytest.raises(TypeError, match="jit takes a function, not int"):
+        rf_mlir.jit(3)
+    with pytest.raises(ValueError, match="unknown target 'tpu'"):
+        rf_mlir.jit(target="tpu")
+    x, parameter = random(F), rf.Parameter([F])
+    with pytest.raises(ValueError, match="needs an NVIDIA GPU"):
+        rf_mlir.jit(rf.relu, precision="tf32")(x)
+    with pytest.raises(CompileError, match="return its Tensor"):
+        interpreted(lambda x: x.raw_tensor)(x)
+    with pytest.raises(CompileError, match="sets the raw_tensor"):
+        interpreted(lambda x: setattr(x, "raw_tensor", (x + 1).raw_tensor))(x)
+    with pytest.raises(CompileError, match="use its assign"):
+        interpreted(lambda x: setattr(parameter, "raw_tensor", x.raw_tensor))(x)
+    with pytest.raises(InputError, match="\"time\" of 'x' has no lengths"):
+        interpreted(rf.relu)(
+            Tensor("x", [Dim(None, name="time")], "float32", raw_tensor=x.raw_tensor)
+        )
+    with pytest.raises(InputError, match="has a capacity"):
+        interpreted(lambda dim: dim)(Dim(rf.convert_to_tensor(0), name="cache", capacity=4))
+
+
+def test_threads_share_a_function_and_lose_no_assignment():
+    model, count = rf.Linear(F, F), rf.Parameter([], initial=0.0)
+    project, add = rf_mlir.jit(model), rf_mlir.jit(lambda: count.assign_add(1.0))
+    inputs = [random(Dim(1 + i % 7, name="beam"), F) for i in range(100)]
+
+    def work(x):
+        with torch.no_grad():
+            add()
+            return project(x)
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(work, inputs))
+    for x, result in zip(inputs, results, strict=True):
+        assert_close(result, model(x))
+    assert (count.raw_tensor, project.compilations, add.compilations) == (100, 1, 1)
+
+
+def test_nothing_outlives_its_owner():
+    def programs():
+        gc.collect()
+        return sum(type(x).__name__ == "Variant" for x in gc.get_objects())
+
+    jitted, before = interpreted(lambda model, x: model(x)), programs()
+    model, references = rf.Linear(F, F), []
+    for size in (2, 3):
+        x = random(Dim(size, name="beam"), F)
+        result = jitted(model, x)
+        references += map(weakref.ref, (x.raw_tensor, x.dims[0], result.raw_tensor))
+    del x, result
+    assert programs() == before + 1
+    assert [reference() for reference in references] == [None] * 6
+    weight = weakref.ref(model.weight.raw_tensor)
+    del model
+    assert (programs(), weight()) == (before, None)
+
+    scale = interpreted(lambda x, factor: x * factor)
+    with pytest.warns(CompilerWarning, match="8 times.* 6.* became .* 7.*as tensors"):
+        for factor in range(40):
+            scale(random(F), factor)
+    assert programs() == before + 32
