@@ -1,6 +1,7 @@
 """Loops, branches and arrays against eager RETURNN."""
 
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -319,8 +320,32 @@ def test_scan_gives_arrays_without_padding(target):
         b.check(function, target, "as given")
 
 
+@pytest.mark.parametrize("case", ["growing state", "mixed sequences", "unstack"])
+def test_padding_is_read_where_returnn_shows_it(case, target):
+    b, time = frames()
+
+    def function(x):
+        x = rf.where(time.get_mask(), x, 7.0)
+        if case == "unstack":
+            array = TensorArray.unstack(x, axis=time)
+            return repeat(6, lambda i, y: y * 0.5 + array[i], rf.zeros([b.batch, feature]))
+
+        def body(frame, state):
+            if case == "mixed sequences":
+                frame = frame - rf.reduce_mean(frame, axis=b.batch)
+            return frame, rf.cum_concat_step(frame, prev_accum=state[0], axis=state[1])
+
+        empty, template = Dim(0, name="history"), Tensor("y", [b.batch, feature], "float32")
+        initial = rf.zeros([b.batch, empty, feature]), empty
+        y, state, _ = rf.scan(spatial_dim=time, xs=x, ys=template, initial=initial, body=body)
+        return y if case == "mixed sequences" else rf.reduce_sum(state[0], axis=state[1])
+
+    with warnings.catch_warnings(action="ignore", category=rf_mlir.CompilerWarning):
+        b.check(function, target)
+
+
 def test_arrays_outside_loops(target):
-    b, time = frames((4, 4))
+    b, time = frames((4, 3))
     three = Dim(3, name="three")
 
     def function(x):
@@ -331,7 +356,8 @@ def test_arrays_outside_loops(target):
         longer = unstacked.push_back(array[0] * 2)
         return array.stack(axis=three), longer[4], longer[-2]
 
-    b.check(function, target)
+    with remarks_on(__file__, target):
+        b.check(function, target, "as given")
 
 
 def test_an_array_is_filled_in_nested_loops_and_read_backwards(target):

@@ -104,6 +104,15 @@ class DimValue(Value):
     original: DimValue | None = None
 
 
+@dataclass(eq=False, repr=False)
+class IfUsed:
+    """A keyword of an op that depends on whether the program turns out to use one of `values`."""
+
+    then: str
+    otherwise: str
+    values: list[Value] = field(default_factory=list)
+
+
 @dataclass
 class Graph:
     inputs: list[TensorValue] = field(default_factory=list)

@@ -11,7 +11,7 @@ from typing import Any
 from .. import _core
 from ..errors import CompileError
 from .axes import Axes, Axis
-from .graph import DimValue, Graph, Op, Region, TensorValue, Value, path_to
+from .graph import DimValue, Graph, IfUsed, Op, Region, TensorValue, Value, path_to
 from .literals import is_int, string_literal
 from .locations import Location, current_location
 from .recorder import no_lengths
@@ -69,6 +69,7 @@ class _Printer(string.Formatter):
         self.tag_counts = collections.Counter[str]()
         self.aliases: list[tuple[str, Location]] = []
         self.here = self.start = current_location()
+        self.used: set[Value] = set()
         self.roots = collections.defaultdict[Region | None, dict[Op, None]](dict)
         self.blocks = collections.defaultdict[Region | None, list[Op]](list)
 
@@ -85,6 +86,7 @@ class _Printer(string.Formatter):
         for op in ops:
             self.blocks[op.region].append(op)
         used = [*(value for op in ops for value in self.operands(op)), *returned, *state]
+        self.used.update(used)
         weights = [
             value
             for value in dict.fromkeys(used)
@@ -213,6 +215,8 @@ class _Printer(string.Formatter):
         return f"!rf.tensor<{', '.join(parts)}>"
 
     def format_field(self, value: object, format_spec: str) -> str:
+        if isinstance(value, IfUsed):
+            return value.otherwise if self.used.isdisjoint(value.values) else value.then
         if isinstance(value, Axis):
             value = self.dim_value(value)
         if isinstance(value, Value):

@@ -58,8 +58,10 @@ def _as_array(raw: Array | Sequence[Tensor], template: Tensor) -> Array:
 
 
 def unstack(tensor: Tensor, *, axis: Dim) -> Array:
+    """An array has no padding, so that of a ragged axis becomes data. Searches rely on this."""
     others = list(tensor.remaining_dims(axis))
-    return Array(axis, others, others, tensor)
+    count = Dim(axis.get_dim_value_tensor(), name="elements") if axis.need_masking() else axis
+    return Array(count, others, others, _relabel(tensor, [axis], [count], "unmasked"))
 
 
 def push_back(raw: Array | Sequence[Tensor], value: Tensor) -> Array:
@@ -68,9 +70,6 @@ def push_back(raw: Array | Sequence[Tensor], value: Tensor) -> Array:
     if array.count.dimension == 0:
         array = _empty(value, latest, latest)
     count, elements = array.count, array.elements
-    if count.need_masking():  # It was unstacked, and has as many elements as the longest sequence.
-        count = Dim(count.get_dim_value_tensor(), name="elements")
-        elements = _relabel(elements, [array.count], [count])
     if value.dtype != elements.dtype:
         dtype = elementwise.combine(value, "add", elements).dtype
         value, elements = rf.cast(value, dtype), rf.cast(elements, dtype)

@@ -1,5 +1,6 @@
 """`rf.scan`, in a form that shows the compiler which sequences have ended."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,9 @@ from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim, Tensor
 
 from ...errors import CompileError
-from ..axes import axes_of, find_axes, without
+from ..axes import Axes, axes_of, find_axes, without
+from ..carried import Version
+from ..graph import IfUsed, Op, TensorValue
 from ..recorder import recorder
 from .control import while_loop
 
@@ -83,23 +86,45 @@ def _index(dims: Sequence[Dim] = ()) -> Tensor:
     return rf.zeros(dims, dtype=rf.get_default_array_index_dtype())
 
 
-def _frame(x: Tensor, step: Tensor, dim: Dim, bounds: str) -> Tensor:
+def _frame(x: Tensor, step: Tensor, dim: Dim, bounds: IfUsed) -> Tensor:
     r, axes = recorder(), axes_of(x.dims)
-    along = find_axes(axes, dim)
-    value = r.gather(r.value_of(x), [r.value_of(step)], along, bounds)
+    source, along = r.value_of(x), find_axes(axes, dim)
+    syntax = "rf.gather {0} at {1} along {2} {3} : {0:type}, {1:type} -> {result}"
+    stored = without(source.axes, along)
+    value = r.emit(syntax, source, r.value_of(step), along, bounds, axes=stored, dtype=x.dtype)
     marks = {"sparse_dim": x.sparse_dim, "feature_dim": x.feature_dim}
     return r.tensor(x.name, value, axes=without(axes, along), **marks)
 
 
+def _mixes_sequences(op: Op, batch: Axes) -> bool:
+    def has_batch(value: object) -> bool:
+        return isinstance(value, TensorValue) and not without(batch, value.axes)
+
+    results = [] if op.bodies else [v for v in op.results if isinstance(v, TensorValue)]
+    return any(map(has_batch, op.arguments)) and not all(map(has_batch, results))
+
+
 def _scan_over(dim: Dim, body: Body, initial: Any, xs: Any, outputs: _Outputs) -> tuple[Any, Any]:
-    # A sequence that has ended repeats its last frame, which can cause no error that is new.
-    bounds = "clip" if outputs.have_padding or not dim.need_masking() else "unmasked"
+    """A sequence that has ended repeats its last frame, which can cause no error that is new.
+
+    Only where RETURNN's results show the padding of `xs` does the body get that.
+    """
+    r, is_exposed = recorder(), list[bool]()
+    batch = r.lengths_vary_over(dim)
+    bounds = IfUsed("unmasked" if batch else "clip", "clip")
 
     def advance(carried: tuple[Tensor, Any, Any]) -> tuple[Tensor, Any, Any]:
         step, arrays, old = carried
+        start = len(r.graph.ops)
         elements, new = body(_map(lambda x: _frame(x, step, dim, bounds), xs), old)
+        if any(_mixes_sequences(op, batch) for op in r.graph.ops[start:]):
+            bounds.otherwise = bounds.then
         active = step < dim.get_size_tensor()
-        state = _masked(new, old, active) if active.dims else new
+        state = _masked(new, old, active) if batch else new
+        is_exposed[:] = [
+            leaf is unmasked and isinstance(leaf, Tensor) and active.dims_set <= leaf.dims_set
+            for leaf, unmasked in zip(tree.flatten(state), tree.flatten(new), strict=True)
+        ]
         return step + 1, outputs.push(arrays, elements, active), state
 
     _, arrays, state = while_loop(
@@ -107,6 +132,10 @@ def _scan_over(dim: Dim, body: Body, initial: Any, xs: Any, outputs: _Outputs) -
         advance,
         (_index(), outputs.initial, initial),
     )
+    exposed = list(itertools.compress(tree.flatten(state), is_exposed))
+    if not outputs.have_padding:
+        exposed += [leaf for leaf in Version(arrays).leaves if isinstance(leaf, Tensor)]
+    bounds.values += map(r.value_of, exposed)
     return arrays, state
 
 
