@@ -111,8 +111,8 @@ private:
       b.setLoc(op.getLoc());
       fetchWeights(&op);
       TypeSwitch<Operation *>(&op)
-          .Case<KernelOp, BucketizeOp, CumsumOp, BindDimOp, AssertOp, WhileOp, AppendOp>(
-              [&](auto op) { emit(op); });
+          .Case<KernelOp, BucketizeOp, CumsumOp, SortOp, SearchSortedOp, BindDimOp, AssertOp,
+                WhileOp, AppendOp>([&](auto op) { emit(op); });
     }
   }
 
@@ -226,7 +226,7 @@ private:
                 return hasMembers && !(llvm::is_contained(op.getOver(), members) &&
                                        isBoundedByLengths(members, dimsOf(op.getSource())));
               })
-              .Case<KeepOp, BucketizeOp, CumsumOp>([&](Operation *op) {
+              .Case<KeepOp, BucketizeOp, CumsumOp, SortOp, SearchSortedOp>([&](Operation *op) {
                 return hasMembers || llvm::is_contained(op->getOperandTypes(),
                                                         DimType::get(op->getContext(), members));
               })
@@ -273,6 +273,17 @@ private:
   void emit(CumsumOp op) {
     storage.tensors[op] = memory.allocate(op, op.getSlotsAttr()[0]);
     outline("cumsum", [&] { emitCumsum(b, storage, op); });
+  }
+
+  void emit(SortOp op) {
+    for (auto [result, slot] : llvm::zip_equal(op->getResults(), op.getSlotsAttr().asArrayRef()))
+      storage.tensors[result] = memory.allocate(result, slot);
+    outline("sort", [&] { emitSort(b, storage, op); });
+  }
+
+  void emit(SearchSortedOp op) {
+    storage.tensors[op] = memory.allocate(op, op.getSlotsAttr()[0]);
+    outline("search", [&] { emitSearchSorted(b, storage, op); });
   }
 
   void emit(WhileOp loop) {

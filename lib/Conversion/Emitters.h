@@ -21,8 +21,10 @@ void emitBucketize(CodeBuilder &b, const Storage &storage, BucketizeOp op);
 /// The same for a GPU.
 void emitBucketSort(CodeBuilder &b, const Storage &storage, BucketizeOp op);
 
-/// `storage` has the op's source and its result.
+/// `storage` has the op's operands and its results.
 void emitCumsum(CodeBuilder &b, const Storage &storage, CumsumOp op);
+void emitSort(CodeBuilder &b, const Storage &storage, SortOp op);
+void emitSearchSorted(CodeBuilder &b, const Storage &storage, SearchSortedOp op);
 
 class HostMemory;
 

@@ -25,5 +25,7 @@ std::complex<Scalar> elementAt(const State &state, StftOp op, const Position &at
 Scalar elementAt(const State &state, MatmulOp op, const Position &at);
 Scalar elementAt(const State &state, AttentionOp op, const Position &at);
 Scalar elementAt(const State &state, CumsumOp op, const Position &at);
+Scalar elementAt(const State &state, SearchSortedOp op, const Position &at);
+Scalar elementAt(const State &state, RandomOp op, const Position &at);
 
 } // namespace rf::interpreter

@@ -1,4 +1,5 @@
 #include "Elements.h"
+#include "Selection.h"
 #include "Sequences.h"
 #include "rf/IR/Blocks.h"
 #include "rf/IR/Signature.h"
@@ -29,10 +30,12 @@ public:
                 StftOp, GatherOp, ScatterOp, BucketizeOp, AssertOp, KernelOp, WhileOp, IfOp,
                 AppendOp>([&](auto op) { eval(op); })
           .Case<MatmulOp, AttentionOp, CumsumOp, ReshapeOp, SliceOp, PadOp, ConcatOp, StackOp,
-                WindowOp, ConvOp, PoolOp>([&](auto op) {
+                WindowOp, ConvOp, PoolOp, SearchSortedOp, RandomOp>([&](auto op) {
             define(op, [&](const Position &at) { return elementAt(state, op, at); });
           })
           .Case<LstmOp, CtcLossOp, CtcBestPathOp, EditDistanceOp>([&](auto op) { eval(op); })
+          .Case<SortOp, MaskedSelectOp>([&](auto op) { evaluate(state, op); })
+          .Case([&](MaskedScatterOp op) { eval(op); })
           .Case<ExpandDimsOp, TransposeOp, KeepOp>([&](auto op) {
             define(op, [&](const Position &at) { return state[op.getSource()].at(at); });
           })
@@ -362,6 +365,14 @@ private:
         size_t member = at.at(members);
         return member < positions.size() ? positions[member].at(dim) : 0;
       });
+  }
+
+  void eval(MaskedScatterOp op) {
+    if (int64_t lacking = countLacking(state, op))
+      failOn(op.getMask(), "the mask",
+             " selects " + Twine(lacking) + " more positions than " +
+                 describe(toDims(op.getAlong())[0]) + " has");
+    evaluate(state, op);
   }
 
   void eval(AssertOp op) {

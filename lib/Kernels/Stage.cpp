@@ -21,8 +21,8 @@ bool isCore(Operation &op) {
   if (isProduct(&op))
     return elementTypeOf(op.getResult(0)).getIntOrFloatBitWidth() >=
            (isFloat(elementTypeOf(op.getResult(0))) ? 32 : 64);
-  return isInlined(&op) || isa<KeepOp, StaticDimOp, BindDimOp, BucketizeOp, CumsumOp, AssertOp,
-                               WhileOp, AppendOp, YieldOp>(op);
+  return isInlined(&op) || isa<KeepOp, StaticDimOp, BindDimOp, BucketizeOp, CumsumOp, SortOp,
+                               SearchSortedOp, AssertOp, WhileOp, AppendOp, YieldOp>(op);
 }
 
 unsigned costOf(Operation *op) {

@@ -40,7 +40,7 @@ void keepForHost(Operation *op) {
                        DimsRef(dimsOf(append)).drop_front());
     append.getTailMutable().set(KeepOp::create(
         b, op->getLoc(), TensorType::get(order, elementTypeOf(append)), append.getTail()));
-  } else if (isa<AssertOp, BucketizeOp, CumsumOp, func::ReturnOp>(op)) {
+  } else if (isa<AssertOp, BucketizeOp, CumsumOp, SortOp, SearchSortedOp, func::ReturnOp>(op)) {
     for (OpOperand &use : op->getOpOperands())
       if (Value value = use.get();
           isTensor(value) && (isa<func::ReturnOp>(op) || !isa<BlockArgument>(value)))

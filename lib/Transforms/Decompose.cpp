@@ -1,3 +1,4 @@
+#include "Random.h"
 #include "ViewBuilder.h"
 #include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Products.h"
@@ -29,7 +30,7 @@ public:
     b.moveTo(op);
     TypeSwitch<Operation *>(op)
         .Case<NumElementsOp, MaskedFractionOp, ReduceOp, MomentsOp, SoftmaxOp, MatmulOp,
-              AttentionOp, ScatterOp, AppendOp>([&](auto op) { rewrite(op); });
+              AttentionOp, ScatterOp, AppendOp, RandomOp>([&](auto op) { rewrite(op); });
     return success();
   }
 
@@ -191,6 +192,8 @@ private:
               b.where(b.apply(Kind::Less, {position, end}),
                       b.gather(op.getSource(), position, along[0], GatherBounds::Unchecked), tail));
   }
+
+  void rewrite(RandomOp op) { b.replace(op, buildRandom(b, op)); }
 
   BucketizeOp bucketize(ScatterOp op) {
     // What lands in a bucket also depends on the lengths, so the indices need the dims that those

@@ -51,6 +51,11 @@ static Dims findRespectedDims(Operation *op) {
       .Case<ReduceOp, MomentsOp, SoftmaxOp, MatmulOp, AttentionOp>(
           [&](auto op) { return along(op.getOver()); })
       .Case([&](CumsumOp op) { return subtract(along(op.getOver()), toDims(op.getOver())); })
+      .Case([&](SortOp op) {
+        Dims into = toDims(op.getInto());
+        return unite(unite(along(op.getAlong()), into), maskedDims(dimsOf(op.getValues()), into));
+      })
+      .Case([](SearchSortedOp op) { return toDims(op.getAlong()); })
       .Case([](ScatterOp op) { return respectedDims(op); })
       .Case([](AppendOp op) { return unite(toDims(op.getAlong()), toDims(op.getInto())); })
       .Case([&](GatherOp op) {

@@ -86,8 +86,8 @@ struct ExpandViews final : ProgramPass<impl::ExpandViewsBase<ExpandViews>> {
     for (Operation *op : opsOf(function)) {
       b.moveTo(op);
       TypeSwitch<Operation *>(op)
-          .Case<ReshapeOp, SliceOp, PadOp, ConcatOp, StackOp, WindowOp, ConvOp, PoolOp, StftOp>(
-              [&](auto op) { expand(b, op); });
+          .Case<ReshapeOp, SliceOp, PadOp, ConcatOp, StackOp, WindowOp, ConvOp, PoolOp, StftOp,
+                MaskedSelectOp, MaskedScatterOp>([&](auto op) { expand(b, op); });
     }
     eraseDeadOps(function);
   }

@@ -7,7 +7,8 @@ namespace rf {
 
 /// Whether --rf-expand-views removes `op`.
 inline bool isExpandedToViews(Operation *op) {
-  return isa<ReshapeOp, SliceOp, PadOp, ConcatOp, StackOp, WindowOp, ConvOp, PoolOp, StftOp>(op);
+  return isa<ReshapeOp, SliceOp, PadOp, ConcatOp, StackOp, WindowOp, ConvOp, PoolOp, StftOp,
+             MaskedSelectOp, MaskedScatterOp>(op);
 }
 
 /// Builds indices in the forms that the back end recognizes: `i64` arithmetic on iotas, constants
@@ -50,5 +51,7 @@ void expand(ViewBuilder &b, WindowOp op);
 void expand(ViewBuilder &b, ConvOp op);
 void expand(ViewBuilder &b, PoolOp op);
 void expand(ViewBuilder &b, StftOp op);
+void expand(ViewBuilder &b, MaskedSelectOp op);
+void expand(ViewBuilder &b, MaskedScatterOp op);
 
 } // namespace rf

@@ -24,8 +24,15 @@ def elu(x, scale=1.0):
     return np.where(x > 0, x, scale * np.expm1(x))
 
 
-# By the op, and by what a kind takes: anything, no bool, or only floats. Integers enter the
-# fractional kinds as float32.
+def split_mix(seed, skipped):
+    bits = seed.astype(np.uint64) + (skipped.astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+        bits = (bits ^ (bits >> shift)) * factor
+    return bits
+
+
+# By the op, and by what a kind takes: anything, no bool, only floats, or only i64. Integers enter
+# the fractional kinds as float32.
 KINDS = {
     ("combine", "any"): {
         "add": np.add,
@@ -44,6 +51,7 @@ KINDS = {
     },
     ("combine", "fractional"): {"truediv": np.divide},
     ("combine", "float"): {"logaddexp": np.logaddexp},
+    ("combine", "i64"): {"hash": split_mix},
     ("compare", "any"): {
         name: getattr(np, name)
         for name in ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
@@ -95,7 +103,7 @@ def cases(dtype: str) -> Iterator[tuple[str, str, str, np.ndarray, np.ndarray]]:
     """Gives op, kind, result type, expected values, and where those are specified."""
     is_float = dtype in RELATIVE_ERROR
     for (op, takes), kinds in KINDS.items():
-        if (takes == "number" and dtype == "i1") or (takes == "float" and not is_float):
+        if not {"number": dtype != "i1", "float": is_float, "i64": dtype == "i64"}.get(takes, True):
             continue
         x, result = samples(dtype), dtype
         if takes == "fractional" and not is_float:

@@ -18,3 +18,8 @@ def test_the_example_of_the_loops_page_runs():
 def test_the_example_of_the_jit_page_runs():
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/jit.md").read_text(), re.S)
     call_python("-c", example)
+
+
+def test_the_example_of_random_numbers_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/selection.md").read_text(), re.S)
+    call_python("-c", example)

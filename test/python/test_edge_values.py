@@ -18,6 +18,8 @@ OPS = {
     "masked_fraction_of_shape": lambda dims, **flags: rf.masked_fraction_of_shape(dims, **flags),
     "scatter": lambda x, **attributes: rf.scatter(x, **attributes),
     "gather": lambda x, **attributes: rf.gather(x, **attributes),
+    "masked_select": lambda x, **arguments: rf.masked_select(x, **arguments)[0],
+    "masked_scatter": lambda x, **arguments: rf.masked_scatter(x, **arguments),
     "combine": lambda a, b, kind: rf.combine(a, kind, b),
     "is_finite": lambda x: rf.is_finite(x),
     "where": lambda cond, true, false: rf.where(cond, true, false),
@@ -36,7 +38,7 @@ MODELS = {
         **{key: getattr(rf, name) for key, name in functions.items()},
     ),
 }
-UNSUPPORTED_OPS = {"logaddexp_grad", "masked_scatter", "masked_select"}
+UNSUPPORTED_OPS = {"logaddexp_grad"}
 TOLERANCES = {"float16": 4e-4, "float32": 1e-5, "float64": 1e-12}
 
 ALL_CASES = json.loads((CASES / "edge_values.json").read_text())["cases"]
@@ -102,7 +104,8 @@ def test_case(case, target):
         results = results if isinstance(results, tuple) else [results]
         if "error" in case:
             return results
-        orders = (decode(output["dims"], dims) for output in case["outputs"])
+        named = dims | {"out": next((d for d in results[0].dims if d not in dims.values()), None)}
+        orders = (decode(output["dims"], named) for output in case["outputs"])
         return [out.copy_transpose(order) for out, order in zip(results, orders, strict=True)]
 
     run = batch.compile(function, target, model=arguments.get("model"))

@@ -76,9 +76,6 @@ FAULTS = [
     (lambda x, n: rf.real_as_complex(x, pair_dim=F), "must have 2 positions"),
 ]
 UNSUPPORTED = [
-    (lambda x, n: rf.sort(x, axis=T), "the op 'sort' is not supported"),
-    (lambda x, n: rf.top_k_mask(x, axis=F, k=2), "'top_k', which top_k_mask needs,"),
-    (lambda x, n: rf.dropout(x, 0.1, on_forward=True), "'random', which dropout needs,"),
     (lambda x, n: rf.make_complex(x, x) * 2, "the dtype complex64 is not supported"),
     (lambda x, n: rf.cast(rf.make_complex(x, x), "float32"), "dtype complex64 is not supported"),
     (lambda x, n: rf.slice(x, axis=T, step=T.get_dim_value_tensor()), "a tensor as the step"),

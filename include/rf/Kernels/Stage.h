@@ -9,7 +9,9 @@ namespace rf {
 bool isCore(Operation &op);
 
 /// Whether `--rf-plan-memory` gives the results of `op` their places.
-inline bool hasSlots(Operation *op) { return isa<KernelOp, BucketizeOp, CumsumOp, WhileOp>(op); }
+inline bool hasSlots(Operation *op) {
+  return isa<KernelOp, BucketizeOp, CumsumOp, SortOp, SearchSortedOp, WhileOp>(op);
+}
 
 /// Roughly the vector instructions that an inlined op takes.
 unsigned costOf(Operation *op);

@@ -16,7 +16,9 @@ from .ops import (
     moves,
     parameters,
     products,
+    randomness,
     reductions,
+    selection,
     sequences,
     shapes,
     signal,
@@ -77,6 +79,18 @@ class TracingBackend(Backend):
     gather = staticmethod(indexing.gather)
     # RETURNN's own `rf.scatter` calls this after it has overwritten the padding.
     scatter = staticmethod(partial(indexing.scatter, use_mask=False))
+
+    sort = staticmethod(selection.sort)
+    top_k = staticmethod(selection.top_k)
+    search_sorted = staticmethod(selection.search_sorted)
+    masked_select = staticmethod(selection.masked_select)
+    masked_scatter = staticmethod(selection.masked_scatter)
+
+    random = staticmethod(randomness.random)
+    random_choice_with_replacement = staticmethod(randomness.random_choice_with_replacement)
+    set_random_seed = staticmethod(randomness.set_random_seed)
+    get_random_state = staticmethod(randomness.get_random_state)
+    set_random_state = staticmethod(randomness.set_random_state)
 
     merge_dims = staticmethod(moves.merge_dims)
     split_dims = staticmethod(moves.split_dims)

@@ -16,6 +16,8 @@ from .locations import Location, current_location
 class Op:
     """One rf op. `syntax` is a format string over `arguments`, and `{result}` is its result type.
 
+    `{results}` lists the types of all its results.
+
     | Field        | Argument | Prints                                        |
     |--------------|----------|-----------------------------------------------|
     | `{0}`        | value    | its name                                      |

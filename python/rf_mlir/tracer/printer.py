@@ -242,7 +242,8 @@ class _Printer(string.Formatter):
     def print_op(self, op: Op) -> str:
         self.here = op.location
         result = self.type_of(op.results[0]) if op.results else None
-        text = self.format(op.syntax, *op.arguments, result=result)
+        results = ", ".join(map(self.type_of, op.results))
+        text = self.format(op.syntax, *op.arguments, result=result, results=results)
         names = ", ".join(self.name(value) for value in op.results)
         return f"{names}{' = ' if names else ''}{text}"
 

@@ -60,6 +60,8 @@ class Recorder:
         self._weight_numbers = itertools.count()
         self._index_values: dict[Hashable, TensorValue] = {}
         self._bound_lengths: dict[TensorValue, Dim] = {}
+        #: The weight that counts the random draws, once there is one.
+        self.random_state: TensorValue | None = None
 
     # Ops
 

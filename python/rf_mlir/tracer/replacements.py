@@ -26,8 +26,10 @@ from .ops import (
     packing,
     parameters,
     products,
+    randomness,
     reductions,
     scan,
+    selection,
     windows,
 )
 from .raw import Traced
@@ -149,6 +151,10 @@ def replaced_functions() -> Iterator[None]:
         (rf.scatter_logsumexp, partial(_scatter, mode="logsumexp")),
         (rf.scatter_logmeanexp, partial(_scatter, mode="logmeanexp")),
         (rf.scatter_argmax, _scatter_argmax),
+        (rf.masked_select, selection.masked_select),
+        (rf.masked_scatter, selection.masked_scatter),
+        (rf.random, randomness.random_in_trace),
+        (rf.random_choice_with_replacement, randomness.random_choice_with_replacement),
         (rf.moments, reductions.moments),
         (rf.num_elements_of_shape, reductions.num_elements_of_shape),
         (rf.masked_fraction_of_shape, reductions.masked_fraction_of_shape),
@@ -182,6 +188,7 @@ def replaced_functions() -> Iterator[None]:
         (rf.Parameter, "assign_key", parameters.assign_key),
     ]
     with ExitStack() as stack:
+        stack.enter_context(randomness.private_step_seeds())
         for function, replacement in functions:
             stack.enter_context(redirected(function, replacement))
         for owner, name, value in attributes:

@@ -1,0 +1,11 @@
+//===- Random.h - Random numbers as elementwise ops -----------------------===//
+#pragma once
+
+#include "TensorBuilder.h"
+
+namespace rf {
+
+/// The op's result, perhaps in a wider type.
+Value buildRandom(TensorBuilder &b, RandomOp op);
+
+} // namespace rf
