@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from random_builder import FLOATS, INTEGERS, UnsuitableError, fractional, promote, require
 from random_products import ProductSteps
+from random_selections import SelectionSteps
 from random_views import ViewSteps
 from rf_text import Dim, Tensor, bound, joined, listed, union, without
 
 
-class RandomProgram(ProductSteps, ViewSteps):
+class RandomProgram(ProductSteps, SelectionSteps, ViewSteps):
     """`text` is the program, `inputs` its arguments and `tolerances` has an entry per result."""
 
     def __init__(self, seed: int) -> None:
