@@ -14,22 +14,27 @@ class RandomProgram(ProductSteps, SelectionSteps, ViewSteps):
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
-        steps = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
-        steps += [self.add_reduce, self.add_combine, self.add_scatter, self.add_gather]
-        steps += [self.add_matmul, self.add_matmul, self.add_attention, self.add_conv]
-        wanted = self.random.randint(2, 8)
-        while wanted > 0:
-            known, used = dict(self.errors), set(self.used)
-            try:
-                self.random.choice(steps)()
-                wanted -= 1
-            except UnsuitableError:
-                # What the step has left behind is dead code.
-                self.errors, self.used = known, used
+        self.take_steps(self.random.randint(2, 8))
         # An op whose result nothing needs may be dropped together with its run-time error.
         results = [t for t in self.errors if t not in self.used or self.chance(0.15)]
         self.text = self.function.text(results)
         self.tolerances = {result.name: self.errors[result] for result in results}
+
+    def choose_step(self):
+        steps = [getattr(self, name) for name in dir(self) if name.startswith("add_")]
+        steps += [self.add_reduce, self.add_combine, self.add_scatter, self.add_gather]
+        steps += [self.add_matmul, self.add_matmul, self.add_attention, self.add_conv]
+        return self.random.choice(steps)
+
+    def take_steps(self, wanted: int) -> None:
+        while wanted > 0:
+            known, used = dict(self.errors), set(self.used)
+            try:
+                self.choose_step()()
+                wanted -= 1
+            except UnsuitableError:
+                # What the step has left behind is dead code.
+                self.errors, self.used = known, used
 
     def add_derived_dim(self) -> None:
         lhs = self.random.choice(list(self.extents))
