@@ -36,7 +36,7 @@ void keepForHost(Operation *op) {
     keepCarriedValues(loop);
   } else if (auto append = dyn_cast<AppendOp>(op)) {
     OpBuilder b(op);
-    Dims order = unite(intersect(toDims(append.getAlong()), dimsOf(append.getTail())),
+    Dims order = unite(DimsRef(toDims(append.getAlong())).drop_front(),
                        DimsRef(dimsOf(append)).drop_front());
     append.getTailMutable().set(KeepOp::create(
         b, op->getLoc(), TensorType::get(order, elementTypeOf(append)), append.getTail()));
