@@ -60,6 +60,7 @@ void emitLoop(CodeBuilder &b, Storage &storage, HostMemory &memory, WhileOp loop
     for (auto [argument, next] : llvm::zip_equal(arguments, loop.getNext()))
       if (isTensor(argument) && !growsInPlace(argument))
         b.callRuntime("rf_swap_workspace", {}, {b.index(slotOf(argument)), b.index(slotOf(next))});
+    b.callRuntime("rf_poll", {}, {});
     scf::YieldOp::create(b, goesOn);
     storage.dims = std::move(known);
   };

@@ -1,7 +1,6 @@
 #include "CarriedValues.h"
 
 #include "rf/Analysis/Loops.h"
-#include "rf/Analysis/Views.h"
 
 using namespace mlir;
 
@@ -34,8 +33,7 @@ static void chooseOrders(WhileOp loop) {
 }
 
 void keepCarriedValues(WhileOp loop) {
-  for (OpOperand &use : loop.getBody()->getTerminator()->getOpOperands())
-    use.set(skipTransposes(use.get()));
+
   chooseOrders(loop);
   ValueRange arguments = loop.getBody()->getArguments();
   for (auto [argument, result] : llvm::zip_equal(arguments, loop.getResults()))

@@ -1,6 +1,7 @@
 #include "KernelGraph.h"
 #include "StoredValues.h"
 #include "rf/Analysis/Products.h"
+#include "rf/Analysis/Views.h"
 #include "rf/IR/Blocks.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
@@ -126,6 +127,10 @@ struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
                             : "is not a core op; run --rf-to-core first");
         return signalPassFailure();
       }
+    // A loop chooses the order of what it carries.
+    for (YieldOp yield : opsOf<YieldOp>(block))
+      for (OpOperand &use : yield->getOpOperands())
+        use.set(skipTransposes(use.get()));
     IRRewriter rewriter(function);
     (void)runRegionDCE(rewriter, function.getBody());
     expandUntiled(block);

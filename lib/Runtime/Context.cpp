@@ -74,9 +74,9 @@ bool Context::enter() {
 }
 
 void Context::callProgram() {
-  current = this;
+  Context *outer = std::exchange(current, this); // `poll` may run another program.
   bool succeeded = enter();
-  current = nullptr;
+  current = outer;
   if (!succeeded) {
     outputs.clear();
     std::rethrow_exception(std::exchange(error, nullptr));
@@ -152,6 +152,16 @@ struct Services {
                           int64_t{0});
       return share(context, sums);
     });
+  }
+
+  static void poll() {
+    constexpr std::chrono::milliseconds kInterval(100);
+    if (!current->poll)
+      return;
+    if (auto now = std::chrono::steady_clock::now(); now >= current->nextPoll) {
+      current->nextPoll = now + kInterval;
+      guarded([](Context &context) { context.poll(); });
+    }
   }
 
   static int threads() { return current->threads; }
@@ -290,6 +300,7 @@ int64_t _mlir_ciface_rf_dim_total(int64_t dim) {
   return std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
 }
 
+void _mlir_ciface_rf_poll() { Services::poll(); }
 int64_t _mlir_ciface_rf_thread_count() { return Services::threads(); }
 
 int64_t _mlir_ciface_rf_is_loading() { return Services::loading() ? 1 : 0; }

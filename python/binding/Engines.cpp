@@ -6,7 +6,10 @@
 
 #include "llvm/ADT/ScopeExit.h"
 
+#include <nanobind/nanobind.h>
+
 #include <mutex>
+#include <unistd.h>
 
 namespace rf::python {
 using runtime::Arguments;
@@ -14,6 +17,15 @@ using runtime::Array;
 using runtime::NamedArrays;
 
 namespace {
+/// Lets Ctrl-C end a loop. Python handles signals on the main thread only.
+void checkSignals() {
+  if (gettid() != getpid())
+    return;
+  nanobind::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0)
+    throw nanobind::python_error();
+}
+
 /// Gives each concurrent caller a context of its own, and keeps them for later calls. If the
 /// program updates weights, callers take turns with one context instead, so that no update is lost.
 class NativeEngine final : public Engine {
@@ -39,6 +51,7 @@ public:
       idle.push_back(std::move(context));
     });
     context->shareOpenMP = isForTorch;
+    context->poll = checkSignals;
     context->deviceOptions = std::move(options);
     return context->run(arguments);
   }

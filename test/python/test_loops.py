@@ -1,6 +1,7 @@
 """Loops, branches and arrays against eager RETURNN."""
 
 import re
+import signal
 import warnings
 
 import numpy as np
@@ -537,3 +538,22 @@ def test_errors_name_the_line_and_the_cause(function, message):
     b, time = frames()
     with pytest.raises(rf_mlir.CompileError, match=rf"test_loops.py:\d+.*{message}"):
         b.compile(lambda x: function(x, time), "interpreter")
+
+
+def test_a_signal_ends_an_endless_loop():
+    b, _ = frames()
+    b.add("n", [], 1, "int32")
+
+    def function(x, n):
+        return rf.while_loop(lambda s: n > 0, rf.tanh, x)
+
+    run = b.compile(function, "cpu")
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        with pytest.raises(KeyboardInterrupt):
+            run(b.raw("poisoned"))
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    b.add("n", [], 0, "int32")
+    assert_close(run(b.raw("poisoned"))["output"], b.eager(function)["output"], "the next call")

@@ -52,6 +52,8 @@ int64_t _mlir_ciface_rf_input_width(int64_t input, int64_t axis);
 void _mlir_ciface_rf_check(int64_t message, const void *condition, const void *first,
                            const void *second);
 
+/// Comes after each iteration of a loop, and lets the caller end a run that goes on and on.
+void _mlir_ciface_rf_poll();
 int64_t _mlir_ciface_rf_thread_count();
 
 // If Signature::loads is set, the entry runs once without inputs, to prepare the weights.

@@ -3,6 +3,7 @@
 
 #include "rf/Runtime/Device.h"
 
+#include <chrono>
 #include <csetjmp>
 
 namespace rf::runtime {
@@ -46,6 +47,8 @@ public:
   /// See runParallel.
   bool shareOpenMP = false;
   DeviceOptions deviceOptions;
+  /// If set, loops call this about ten times a second. What it throws ends the run.
+  void (*poll)() = nullptr;
 
 private:
   friend struct Program;
@@ -77,6 +80,7 @@ private:
   Slot scratch;
   std::shared_ptr<ResultPool> results;
   bool isInParallelLoop = false;
+  std::chrono::steady_clock::time_point nextPoll;
   std::jmp_buf onError{};
   std::exception_ptr error;
   /// Null for the CPU.
