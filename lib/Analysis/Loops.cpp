@@ -40,7 +40,11 @@ Dims findSwitches(Block &block) {
   Dims dims;
   for (auto bind : opsOf<BindDimOp>(block)) {
     Value lengths = bind.getLengths();
-    while (isa_and_nonnull<CastOp, KeepOp>(lengths.getDefiningOp()))
+    if (auto kernel = lengths.getDefiningOp<KernelOp>())
+      lengths =
+          kernel.getBody()->getTerminator()->getOperand(cast<OpResult>(lengths).getResultNumber());
+    while (!isBool(elementTypeOf(lengths)) &&
+           isa_and_nonnull<CastOp, KeepOp>(lengths.getDefiningOp()))
       lengths = lengths.getDefiningOp()->getOperand(0);
     if (isBool(elementTypeOf(lengths)))
       dims.push_back(tagOf(bind));

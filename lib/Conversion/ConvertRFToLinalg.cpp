@@ -4,11 +4,11 @@
 #include "HostMemory.h"
 #include "Legality.h"
 #include "Scalars.h"
+#include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/Conversion/Isolate.h"
 #include "rf/Conversion/Passes.h"
-#include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
 #include "rf/IR/Signature.h"
 #include "rf/Kernels/Stage.h"
@@ -34,6 +34,7 @@ public:
       : program(program), symbols(symbols), signature(program),
         b(program.getLoc(), program.getContext()), memory(b, storage, program, signature) {
     storage.isOnGPU = isForGPU;
+    storage.switches = findSwitches(program.front());
   }
 
   void replaceProgram() {

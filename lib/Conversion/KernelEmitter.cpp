@@ -165,6 +165,9 @@ private:
       work = b.mul(work, typicalSize(dim, box));
     for (DimAttr dim : schedule.serialMembers)
       work = b.mul(work, b.max(storage.dims.at(dim).average, b.index(1)));
+    // Those loops fill one lane of a CPU's vectors.
+    if (!storage.isOnGPU && sweep.stages.front()->isSerial)
+      work = b.mul(work, b.index(kLanes / 2));
     return work;
   }
 

@@ -132,6 +132,8 @@ private:
 
   /// A guess at the positions that a loop covers.
   int64_t estimate(DimAttr dim) const {
+    if (llvm::is_contained(storage.switches, dim))
+      return 1;
     int64_t size =
         dim.getSize().value_or(storage.isMembers(dim) ? kTypicalBucket
                                : isBatch(dim) ? (guesses.batchFillsVectors ? kTypicalBatch : 1)
@@ -355,7 +357,7 @@ private:
     double tasks = 1;
     for (DimAttr dim : schedule.grid)
       if (int64_t tile = llvm::is_contained(schedule.elastic, dim) ? 1 : schedule.tiles.at(dim);
-          !isBatch(dim))
+          !isBatch(dim) && !llvm::is_contained(storage.switches, dim))
         tasks *=
             static_cast<double>(llvm::divideCeil(dim.getSize().value_or(kTypicalLength), tile));
     return tasks < static_cast<double>(storage.isOnGPU ? kEnoughBlocks : kEnoughTasks);

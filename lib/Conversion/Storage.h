@@ -86,6 +86,8 @@ public:
                       BoxVisitor onPadding = {}) const;
 
   bool isOnGPU = false;
+  /// See findSwitches.
+  Dims switches;
   DenseMap<DimAttr, DynamicDim> dims;
   DenseMap<Value, Buffer> tensors;
 };

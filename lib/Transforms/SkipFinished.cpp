@@ -1,5 +1,6 @@
 #include "TensorBuilder.h"
 #include "rf/Analysis/Loops.h"
+#include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
 #include "rf/IR/ProgramPass.h"
@@ -88,10 +89,12 @@ private:
       // Such ops are faster on all sequences at once: as lanes of vectors, or as one matrix.
       if (auto gather = dyn_cast<GatherOp>(op); gather && sharesIndices(gather, batch))
         return false;
-      if (isa<MatmulOp>(op) &&
-          !llvm::all_of(op->getOperands(), [&](Value v) { return hasBatch(v); }) &&
-          !areStatic(subtract(spaceOf(op), batch)))
-        return false;
+      if (auto matmul = dyn_cast<MatmulOp>(op))
+        if (hasBatch(matmul.getLhs()) != hasBatch(matmul.getRhs()) &&
+            !areStatic(subtract(spaceOf(op), batch)) &&
+            (MatmulLayout::of(matmul) ||
+             MatmulLayout::of(matmul.getRhs(), matmul.getLhs(), toDims(matmul.getOver()))))
+          return false;
       double size = costOf(op);
       for (DimAttr dim : subtract(isStored(op) ? spaceOf(op) : dimsOf(op->getResult(0)), batch))
         size *= dim.isStatic() ? static_cast<double>(staticVolume(dim)) : kTypicalLength;
