@@ -10,4 +10,10 @@ namespace rf {
 /// With `hasLoadTime`, what follows from weights alone is stored as well.
 void insertKeeps(func::FuncOp function, unsigned costToShare, bool hasLoadTime);
 
+/// An `rf.keep` of `value` right after it, which nothing reads yet.
+KeepOp keepAfter(Value value, Type type);
+
+/// Has all readers of an inlined value take it from memory.
+Operation *keep(Value value);
+
 } // namespace rf
