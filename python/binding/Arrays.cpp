@@ -40,7 +40,7 @@ const ExchangeAPI *findExchangeAPI(nb::handle tensorType) {
 /// The C functions behind `__dlpack__` and `torch.from_dlpack`, whose Python wrappers alone take
 /// several microseconds per tensor. The references are never released.
 struct Torch {
-  nb::handle module, tensorType, toCapsule, fromCapsule, resolveNeg;
+  nb::handle module, tensorType, toCapsule, fromCapsule, isNegated;
   const ExchangeAPI *exchange = nullptr;
 };
 
@@ -53,10 +53,12 @@ const Torch *findTorch() {
   if (!module.is_valid() || !nb::hasattr(module, "Tensor"))
     return nullptr;
   auto keep = [](nb::object object) { return object.release(); };
-  torch = {keep(nb::borrow(module)), keep(module.attr("Tensor")),
+  torch = {keep(nb::borrow(module)),
+           keep(module.attr("Tensor")),
            keep(module.attr("_C").attr("_to_dlpack")),
            keep(module.attr("_C").attr("_from_dlpack")),
-           keep(module.attr("Tensor").attr("resolve_neg")), findExchangeAPI(module.attr("Tensor"))};
+           keep(module.attr("Tensor").attr("is_neg")),
+           findExchangeAPI(module.attr("Tensor"))};
   return &torch;
 }
 
@@ -85,7 +87,8 @@ std::string summarize(const nb::python_error &error) {
 nb::dlpack::dltensor describeTensor(nb::handle object, nb::object &holder) {
   const Torch &torch = *findTorch();
   // DLPack drops the bit with which a view may stand for its negation.
-  holder = torch.resolveNeg(object);
+  holder =
+      nb::cast<bool>(torch.isNegated(object)) ? object.attr("resolve_neg")() : nb::borrow(object);
   if (torch.exchange) {
     nb::dlpack::dltensor tensor;
     if (torch.exchange->view(holder.ptr(), &tensor) != 0)
@@ -97,6 +100,14 @@ nb::dlpack::dltensor describeTensor(nb::handle object, nb::object &holder) {
   if (!managed)
     throw nb::python_error();
   return managed->tensor;
+}
+
+bool isRowMajor(const nb::dlpack::dltensor &tensor) {
+  int64_t expected = 1;
+  for (int32_t axis = tensor.strides ? tensor.ndim : 0; axis-- > 0; expected *= tensor.shape[axis])
+    if (tensor.strides[axis] != expected)
+      return false;
+  return true;
 }
 
 Array borrowTensor(nb::handle object, nb::object &holder) {
@@ -118,7 +129,7 @@ Array borrowTensor(nb::handle object, nb::object &holder) {
   if (!tensor.data && array.size() > 0)
     throw Error("has no data");
   array.data = static_cast<char *>(tensor.data) + tensor.byte_offset;
-  if (tensor.strides)
+  if (!isRowMajor(tensor))
     array.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
   for (int64_t &stride : array.strides)
     stride *= static_cast<int64_t>(type->size);

@@ -135,7 +135,7 @@ nb::list PositionalFunction::call(const nb::list &entries) const {
     std::vector<Array> results = call.run(/*isForTorch=*/true);
     nb::list tensors;
     for (size_t key : outputs)
-      tensors.append(toTorch(results[key]));
+      tensors.append(toTorch(std::move(results[key])));
     return tensors;
   });
 }

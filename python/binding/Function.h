@@ -43,7 +43,7 @@ private:
 /// keys and the conversion of outputs that nobody reads.
 class PositionalFunction {
 public:
-  /// The lists name the entries. An input that the program does not have is ignored.
+  /// The lists name the entries, each once. An input that the program does not have is ignored.
   PositionalFunction(const Function &function, const nb::list &inputs, const nb::list &outputs);
 
   nb::list call(const nb::list &entries) const;

@@ -56,8 +56,8 @@ class DeviceTensor:
         assert download(values.ctypes.data, self.data, values.nbytes) == 0
         return values
 
-    def resolve_neg(self):
-        return self
+    def is_neg(self):
+        return False
 
     def get_device(self):
         return 0

@@ -33,6 +33,21 @@ def test_a_cache_grows_from_nothing_with_one_compilation(target):
     assert append.compilations == 1
 
 
+@pytest.mark.parametrize("properties", [{}, {"kind": Dim.Types.Feature}, {"auto_generated": True}])
+def test_a_growing_dim_is_what_returnn_would_derive(properties):
+    def describe(dim):
+        op = dim.derived_from_op
+        inputs = [(x.name, x.size, x.kind) for x in (*op.inputs, dim.derived_from_tag)]
+        return dim.name, dim.size, dim.kind, dim.auto_generated, op.kind, op.output is dim, inputs
+
+    grow = interpreted(lambda dim: dim + 2)
+    actual, expected = (Dim(1, name="a+b", **properties) for _ in range(2))
+    for _ in range(4):
+        before, actual, expected = actual, grow(actual), expected + 2
+        assert describe(actual) == describe(expected)
+        assert actual is before + 2
+
+
 NEEDS_THE_SIZE = [
     lambda x, dim: x * dim.dimension,
     lambda x, dim: x + 1 if dim.dimension == 1 else x - 1,

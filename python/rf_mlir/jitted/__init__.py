@@ -53,7 +53,9 @@ class JitFunction(Wrapper, Generic[P, R]):
         # As a decorator, this has taken the name under which pickle would look for the function.
         name = getattr(self, "__qualname__", "")
         module = sys.modules.get(self.__module__)
-        found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
+        found: object = module
+        for part in name.split("."):
+            found = getattr(found, part, None)
         is_importable = getattr(module, "__spec__", None) or self.__module__ == "__main__"
         if found is self and is_importable:
             return name
@@ -96,7 +98,12 @@ class JitFunction(Wrapper, Generic[P, R]):
         entry = self._variants.get(key) or (History([dim.size for dim in call.given]), [])
         attempt, function = compile_call(call, entry[0], compile_)
         owner = weakref.ref(self)
-        variant = Variant(attempt, function, lambda _: (jit := owner()) and jit._drop_dead())
+
+        def on_death(_: object) -> None:
+            if jitted := owner():
+                jitted._drop_dead()
+
+        variant = Variant(attempt, function, on_death)
         self.compilations += 1
         self.text = variant.text
         previous = next(reversed(self._recent.items()), None)
@@ -108,7 +115,7 @@ class JitFunction(Wrapper, Generic[P, R]):
             self._drop(next(iter(self._recent)))
         if previous and self.compilations == _WARN_AT_COMPILATIONS:
             self._warn(_describe_change(*previous, variant, key, call))
-        return variant, Run(call, attempt.results.makers), variant.inputs(call)
+        return variant, Run(call), variant.inputs(call)
 
     def _drop(self, variant: Variant) -> None:
         if (key := self._recent.pop(variant, None)) is not None:
@@ -118,7 +125,7 @@ class JitFunction(Wrapper, Generic[P, R]):
 
     def _drop_dead(self) -> None:
         with lock:
-            for variant in [variant for variant in self._recent if not variant.is_alive()]:
+            for variant in [variant for variant in list(self._recent) if not variant.is_alive()]:
                 self._drop(variant)
 
     def _warn(self, reason: str) -> None:

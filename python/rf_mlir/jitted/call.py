@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from types import FunctionType
 from typing import Any
 
 import returnn.frontend as rf
@@ -40,7 +41,8 @@ class Call(Walk):
         named = {name: v for name, v in kwargs.items() if not name.startswith(_RANDOM_ARGUMENT)}
         counters = [x if isinstance(x, Tensor) else None for x in (context.step, context.epoch)]
         self.visit((args, named, function, context._train_flags_stack[-1], *counters))
-        self.visit((context.expected_outputs,))
+        method = type(function).__call__
+        self.visit((context.expected_outputs, method if isinstance(method, FunctionType) else None))
         self.key.append((context.stage, _global_settings()))
         ids = list(map(id, self.dims))
         tokens = {
@@ -92,9 +94,6 @@ class Call(Walk):
             )
         per = [id(d) if id(d) in self.fixed else self._describe(d) for d in lengths._dims]
         return lengths, (lengths.dtype, *per)
-
-    def is_given(self, dim: Dim) -> bool:
-        return id(dim) in self.places or id(dim.get_same_base()) in self.places
 
 
 def _has_lengths(dim: Dim) -> bool:

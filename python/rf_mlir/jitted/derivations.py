@@ -7,12 +7,14 @@ arithmetic arrives at another known dim, the trace is repeated with that `alias`
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from returnn.tensor import Dim
+from returnn.tensor._dim_extra import Op, _DimExtra, _make_constant_static_dim
 
 from ..tracer.axes import Axis
 from ..tracer.isolation import DimStates, replaced
@@ -73,10 +75,11 @@ class Evaluation:
 
     def __init__(self, given: list[Dim]) -> None:
         self.given = given
+        self.made: dict[int, Dim] = {}
         self._derived: dict[int, Dim] = {}
 
-    def make(self, number: int) -> Dim:
-        raise AssertionError("the function has not run yet")
+    def forget_derived_dims(self) -> None:
+        self._derived.clear()
 
     def evaluate(self, expression: Expression) -> Any:
         if isinstance(expression, Given):
@@ -84,13 +87,41 @@ class Evaluation:
         if isinstance(expression, Derived):
             dim = self._derived.get(id(expression))
             if dim is None:
-                method = getattr(Dim, expression.method)
+                method = _add if expression.method == "__add__" else getattr(Dim, expression.method)
                 dim = method(*map(self.evaluate, expression.operands))
                 self._derived[id(expression)] = dim
             return dim
         if isinstance(expression, Made):
-            return self.make(expression.number)
+            return self.made[expression.number]
         return expression.value if isinstance(expression, Same) else expression
+
+
+_constant_dim = functools.lru_cache(maxsize=64)(_make_constant_static_dim)
+
+
+def _add(dim: Dim, amount: Dim | int) -> Dim:
+    """`dim + amount`, with a short cut for a static cache that has grown before.
+
+    Each layer of a decoder asks for that in each step, and RETURNN's search for a simpler form
+    would be a third of the cost of the call.
+    """
+    extra = dim._extra
+    op = extra and extra.derived_from_op
+    if not (op and op.kind == "add" and dim.size and type(amount) is int and amount > 0):
+        return dim + amount
+    (start, *added), cache = op.inputs, extra.cache_dim_math
+    prefix, _, number = dim.name.rpartition("+")
+    is_usual = (
+        len(added) == 1 and added[0].is_constant_static_dim() and number == str(added[0].size)
+    )
+    if not is_usual or extra.same_as or extra.auto_generated or ("add", amount) in cache:
+        return dim + amount
+    total = added[0].size + amount
+    grown = cache["add", amount] = Dim(dim.size + amount, name=f"{prefix}+{total}")
+    grown._extra = extra = _DimExtra(dim=grown, kind=extra.kind)
+    extra.derived_from_tag, extra.derived_from_op = start, Op("add", [start, _constant_dim(total)])
+    extra.derived_from_op.output = grown
+    return grown
 
 
 class Arithmetic:
@@ -117,8 +148,9 @@ class Arithmetic:
             try:
                 yield
             finally:
-                known = {Given(place): dim for place, dim in enumerate(self.call.given)}
-                for expression, dim in (*known.items(), *self._results.items()):
+                known: list[tuple[Expression, Dim]]
+                known = [(Given(place), dim) for place, dim in enumerate(self.call.given)]
+                for expression, dim in known + list(self._results.items()):
                     if not uses(expression, Made):
                         self.classes[expression] = identity(Axis(dim))
 

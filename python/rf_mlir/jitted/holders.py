@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import CodeType, FunctionType, MemberDescriptorType, SimpleNamespace
+from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 #: What a variable holds before its first assignment.
@@ -78,7 +78,7 @@ def is_from_library(module: object) -> bool:
 
 def is_record(kind: type) -> bool:
     """Whether the attributes of such objects may hold tensors or settings of a program."""
-    if issubclass(kind, type):
+    if issubclass(kind, type | ModuleType):
         return False
     module = str(kind.__module__)
     return (

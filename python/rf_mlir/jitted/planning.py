@@ -8,10 +8,11 @@ dim stays static if Python reads its size, or if the function fails without it.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .._core import Function, Source
-from ..errors import DeviceError
+from ..errors import CompileError
 from .attempt import Attempt, Plan
 from .call import Call
 from .derivations import Evaluation, Given, find_aliases, uses
@@ -33,27 +34,35 @@ def compile_call(
     statics = {place for place, size in enumerate(sizes) if size is not None}
     history.changed |= {place for place in statics if sizes[place] != history.first_sizes[place]}
     static = _with_equals(call, (_steady_dims(call) & statics) - history.changed | history.needed)
+    attempt, source = _trace_generally(call, static, statics, history)
     try:
-        attempt, source = _trace(call, static, history.needed)
         return attempt, compile_(attempt, source)
-    except DeviceError:
-        raise
+    except CompileError:
+        if not attempt.sizes.relaxed:
+            raise
+    attempt, source = _trace(call, statics, set())
+    return attempt, compile_(attempt, source)
+
+
+def _trace_generally(
+    call: Call, static: set[int], statics: set[int], history: History
+) -> tuple[Attempt, Source]:
+    """Keeps the dims in `static`, and those of all `statics` without which the trace fails."""
+    try:
+        return _trace(call, static, history.needed)
     except Exception:
         if static == statics:
             raise
-    # Errors of the program itself come from here, with the dims that the user gave.
-    attempt, source = best = _trace(call, statics, set())
-    needed = statics
+    # Errors of the function itself come from here, with the dims as the caller has them.
+    best, needed = _trace(call, statics, set()), statics
     for place in sorted(statics - static):
         fewer = needed - _with_equals(call, [place])
         if fewer not in (needed, static):
-            try:
+            with suppress(Exception):
                 best = _trace(call, fewer, set())
-            except Exception:
-                continue
-            needed = best[0].plan.static
+                needed = best[0].plan.static
     history.needed |= needed - static
-    return best[0], compile_(*best)
+    return best
 
 
 def _steady_dims(call: Call) -> set[int]:

@@ -25,17 +25,12 @@ from .walk import Same, is_plain_record
 class Run(Evaluation):
     """One call of a variant."""
 
-    def __init__(self, call: Call, makers: dict[int, Builder]) -> None:
+    def __init__(self, call: Call) -> None:
         super().__init__(call.given)
         self.call = call
         self.outputs: Sequence[Any] = ()
-        self._makers = makers
-        self._made: dict[int, Dim] = {}
-
-    def make(self, number: int) -> Dim:
-        if number not in self._made:
-            self._made[number] = self._makers[number](self)
-        return self._made[number]
+        #: What each of `Results.steps` gave.
+        self.values: list[Any] = []
 
 
 # No builder may refer to the trace or to the objects of its call, which it would keep alive.
@@ -54,10 +49,10 @@ class Results:
     ) -> None:
         self.recorder, self.arithmetic, self.sizes = recorder, arithmetic, sizes
         self.call, self.open_dims = arithmetic.call, open_dims
-        #: For each `Made` dim that a result needs.
-        self.makers: dict[int, Builder] = {}
-        #: What has to happen before the results are built.
-        self.effects: list[Builder] = []
+        #: What makes the dims of the results, in order and before the results themselves.
+        self.steps: list[Builder] = []
+        self._dim_steps: dict[int, tuple[int, Dim]] = {}
+        self._made: set[Made] = set()
         self._positions = {id(value): i for i, value in enumerate(self.call.objects)}
         self._outputs: dict[TensorValue, int] = {}
         self._expressions: list[tuple[Dim, Expression]] = []
@@ -66,7 +61,8 @@ class Results:
         if (position := self._positions.get(id(value))) is not None:
             return lambda run: run.call.objects[position]
         if isinstance(value, Dim):
-            return self._dim(value)
+            step = self._step_of(value)
+            return lambda run: run.values[step]
         if isinstance(value, Tensor) and not isinstance(value, rf.Parameter):
             return self._tensor(value)
         if isinstance(value, Traced):
@@ -84,9 +80,15 @@ class Results:
 
     def _collection(self, value: Any) -> Builder:
         kind = type(value)
-        if kind in (dict, rf.State) and all(type(key) is str for key in value):
+        if (kind is dict or issubclass(kind, rf.State)) and all(type(key) is str for key in value):
             keys, values = tuple(value), self.build_all(value.values())
-            return lambda run: kind(zip(keys, values(run), strict=True))
+
+            def build_dict(run: Run) -> object:
+                result = dict.__new__(kind)
+                result.update(zip(keys, values(run), strict=True))
+                return result
+
+            return build_dict
         parts, empty = self.build_all(contents(value)), copy.copy(value)
         empty.clear()
 
@@ -109,12 +111,16 @@ class Results:
         return build
 
     def _tensor(self, tensor: Tensor) -> Builder:
-        raw, properties = self._raw(tensor), tensor.get_kwargs()
-        dims = self.build_all(properties.pop("dims"))
-        sparse_dim = self.build(properties.pop("sparse_dim", None))
+        raw, steps = self._raw(tensor), [self._step_of(dim) for dim in tensor.dims]
+        sparse_dim = self.build(tensor.sparse_dim)
+        name, dtype, feature_axis = tensor.name, tensor.dtype, tensor.feature_dim_axis
 
         def build(run: Run) -> Tensor:
-            result = Tensor(dims=dims(run), sparse_dim=sparse_dim(run), **properties)
+            # The constructor would repeat the checks of the trace, at several times the cost.
+            result = object.__new__(Tensor)
+            result.name, result.dtype, result.version, result._extra = name, dtype, 2, None
+            result._dims = tuple(map(run.values.__getitem__, steps))
+            result.sparse_dim, result._feature_dim_axis = sparse_dim(run), feature_axis
             result._raw_tensor = raw(run)
             return result
 
@@ -142,12 +148,16 @@ class Results:
             self._outputs[value] = number
         return number
 
+    def _step_of(self, dim: Dim) -> int:
+        if id(dim) not in self._dim_steps:
+            self.steps.append(self._dim(dim))
+            self._dim_steps[id(dim)] = len(self.steps) - 1, dim
+        return self._dim_steps[id(dim)][0]
+
     def _dim(self, dim: Dim) -> Builder:
         expression, priority = self._expression(dim), dim.match_priority
-        if isinstance(expression, Same):
-            return _constant(
-                expression.value if expression.value.match_priority == priority else dim
-            )
+        if isinstance(expression, Same) and expression.value is dim:
+            return _constant(dim)
         if isinstance(expression, Given) and self.call.given[expression.place] is dim:
             place = expression.place
             return lambda run: run.given[place]
@@ -181,8 +191,10 @@ class Results:
         if isinstance(expression, Derived):
             for operand in expression.operands:
                 self._provide(operand)
-        elif isinstance(expression, Made) and expression.number not in self.makers:
-            self.makers[expression.number] = self._maker(self.arithmetic.made[expression.number])
+        elif isinstance(expression, Made) and expression not in self._made:
+            self._made.add(expression)
+            make = self._maker(self.arithmetic.made[expression.number])
+            self.steps.append(lambda run: run.made.setdefault(expression.number, make(run)))
         elif isinstance(expression, Same) and expression.value.is_dynamic():
             self._give_lengths(expression.value, expression)
 
@@ -223,7 +235,7 @@ class Results:
                 self._give_lengths(dim, Given(place))
 
     def _declare_same(self, first: Expression, second: Expression) -> None:
-        self.effects.append(lambda run: run.evaluate(first).declare_same_as(run.evaluate(second)))
+        self.steps.append(lambda run: run.evaluate(first).declare_same_as(run.evaluate(second)))
 
     def _give_lengths(self, dim: Dim, expression: Expression) -> None:
         build_size = self._size(dim)
@@ -236,5 +248,6 @@ class Results:
                 target.dyn_size_ext = None
             else:
                 target.dyn_size_ext = size
+            run.forget_derived_dims()
 
-        self.effects.append(give)
+        self.steps.append(give)

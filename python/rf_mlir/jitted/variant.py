@@ -14,7 +14,7 @@ from ..errors import InputError, UnsupportedError
 from ..tracer.literals import is_float
 from .attempt import Attempt
 from .call import Call
-from .derivations import Derived, Evaluation, Given, uses
+from .derivations import Derived, Evaluation, Expression, Given, uses
 from .holders import fill
 from .results import Run
 
@@ -52,7 +52,7 @@ class Variant:
         self._run = PositionalFunction(function, names, list(attempt.recorder.graph.outputs))
         self._assignments = {names.index(name): i for name, i in attempt.assignments.items()}
         self._has_float_results = has_float_results(attempt)
-        self._makers, self._effects = attempt.results.makers, attempt.results.effects
+        self._steps = attempt.results.steps
         self._returned, self._marked, self._writes = (
             attempt.returned,
             attempt.marked,
@@ -65,7 +65,7 @@ class Variant:
         self.target = target_for(self.inputs(first))
         evaluation, classes = Evaluation(first.given), attempt.arithmetic.classes
         self._classes = [item for item in classes.items() if uses(item[0], Given)]
-        self._aliases = list(plan.aliases.items())
+        self._aliases: list[tuple[Expression, Expression]] = list(plan.aliases.items())
         self._hidden = {id(dim): dim for dim in attempt.hidden}
         for expression in classes:
             if not uses(expression, Given):
@@ -105,7 +105,7 @@ class Variant:
                 return None
         if not self._hidden.keys().isdisjoint(current.places):
             return None
-        run = Run(current, self._makers)
+        run = Run(current)
         # The dims that the trace held apart must be apart, and the reverse.
         classes: dict[object, object] = {}
         for expression, traced in self._classes:
@@ -123,8 +123,8 @@ class Variant:
 
     def finish(self, run: Run, inputs: list[Any]) -> Any:
         """Does to the caller's objects what the function did, and gives its result."""
-        for effect in self._effects:
-            effect(run)
+        for step in self._steps:
+            run.values.append(step(run))
         current, (outputs, losses) = run.call, self._marked(run)
         marked = (current.context.outputs.data, outputs), (current.context.losses, losses)
         for known, new in marked:

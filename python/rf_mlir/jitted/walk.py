@@ -33,7 +33,7 @@ class Same:
 
     __slots__ = ("value",)
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: Any) -> None:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
@@ -70,7 +70,7 @@ class Walk:
     def __init__(self, modules: Modules | None) -> None:
         """Without `modules`, this is the walk through one module."""
         self.modules = modules
-        self.key: list[Hashable] = []
+        self.key: list[Any] = []
         #: What a result may refer to, and what the function may change.
         self.objects: list[Any] = []
         self.holders: list[Holder] = []
@@ -86,8 +86,9 @@ class Walk:
 
     def visit(self, values: Iterable[Any]) -> None:
         add, positions, objects = self.key.append, self._positions, self.objects
+        walk: Any = type(self)
         for value in values:
-            kind = type(value)
+            kind: Any = type(value)
             if kind in _PLAIN:
                 add((kind, value))
             elif kind is Dim:
@@ -102,7 +103,7 @@ class Walk:
             else:
                 positions[id(value)] = len(objects)
                 objects.append(value)
-                getattr(self, _method_for(kind))(value)
+                _visitor(walk, kind)(self, value)
 
     def visit_dim(self, dim: Dim) -> None:
         self.key.append(Dim)
@@ -110,12 +111,11 @@ class Walk:
 
     def visit_tensor(self, tensor: Tensor) -> None:
         dims, sparse_dim = tensor._dims, tensor.sparse_dim
-        is_template = tensor._raw_tensor is None
-        marks = tensor._feature_dim_axis, sparse_dim is None, is_template
-        self.key.append((tensor.dtype, len(dims), marks))
+        self.key += tensor.dtype, len(dims), tensor._feature_dim_axis, tensor._raw_tensor is None
         self.tensors.append(tensor)
         self.dims += dims
         if sparse_dim is not None:
+            self.key.append("sparse")
             self.dims.append(sparse_dim)
 
     def visit_parameter(self, parameter: rf.Parameter) -> None:
@@ -190,8 +190,12 @@ class Walk:
         if array.nbytes > _MAX_COMPARED_BYTES:
             is_tracked = isinstance(array, torch.Tensor) and not array.is_inference()
             content = Same(array), array._version if is_tracked else None
+        elif isinstance(array, torch.Tensor):
+            content = (
+                array.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes()
+            )
         else:
-            content = repr(array.tolist())
+            content = array.tobytes()
         self.key.append((array.dtype, tuple(array.shape), content))
 
     def visit_value(self, value: object) -> None:
@@ -218,18 +222,16 @@ _METHODS: list[tuple[Any, str]] = [
 
 
 @functools.lru_cache(maxsize=1024)
-def _method_for(kind: type) -> str:
-    other = "visit_record" if has_attributes(kind) else "visit_value"
-    return next((name for bases, name in _METHODS if issubclass(kind, bases)), other)
-
-
-def has_attributes(kind: type) -> bool:
-    """Whether a walk follows the attributes of such objects, if it knows no better way."""
-    return is_record(kind) and (kind.__dictoffset__ != 0 or hasattr(kind, "__slots__"))
+def _visitor(walk: Any, kind: Any) -> Callable[[Any, Any], None]:
+    has_attributes = kind.__dictoffset__ != 0 or hasattr(kind, "__slots__")
+    other = "visit_record" if is_record(kind) and has_attributes else "visit_value"
+    return getattr(walk, next((name for bases, name in _METHODS if issubclass(kind, bases)), other))
 
 
 def is_plain_record(value: object) -> bool:
-    return _method_for(type(value)) == "visit_record"  # type: ignore[arg-type]
+    """Whether a walk knows nothing of an object but its attributes."""
+    kind: Any = type(value)
+    return _visitor(Walk, kind) is Walk.visit_record
 
 
 class Scan(Walk):
