@@ -14,6 +14,7 @@ import pytest
 import returnn.frontend as rf
 import torch
 from returnn.config import Config, global_config_ctx
+from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim, Tensor, TensorDict
 
 import rf_mlir
@@ -85,6 +86,13 @@ def test_tensors_that_pass_through_are_not_copied():
 def test_numpy_arguments_give_pytorch_results():
     x = Tensor("x", [F], "float32", raw_tensor=np.float32([1, 2, 3]))
     assert torch.equal(rf_mlir.jit(rf.square)(x).raw_tensor, torch.tensor([1.0, 4, 9]))
+
+
+def test_a_tensor_of_the_old_kind_keeps_its_time_axis():
+    x = Tensor("x", dim_tags=[Dim(2, name="time"), F], time_dim_axis=0, feature_dim_axis=1)
+    x.raw_tensor = torch.ones(2, 3)
+    result = interpreted(lambda x: x.copy_transpose(x.dims[::-1]))(x)
+    assert (result.time_dim_axis, result.feature_dim, result.raw_tensor.shape) == (1, F, (3, 2))
 
 
 def test_python_values_are_part_of_the_key():
@@ -188,7 +196,13 @@ def test_a_changed_module_is_compiled_again():
     check(jitted, x)
     model[0].bias = rf.Parameter([F], initial=random(F))
     check(jitted, x)
-    assert jitted.compilations == 3
+    hook = model[0].register_forward_hook(lambda module, args, kwargs, result: result + 1)
+    check(jitted, x)
+    hook.remove()
+    for name in ("weight", "bias"):
+        rf.register_parametrization(model[0], name, rf.square)
+        check(jitted, x)
+    assert jitted.compilations == 6
 
 
 def test_assignments_write_the_live_parameters(target):
@@ -254,6 +268,42 @@ def test_the_run_context_gets_outputs_and_losses_and_gives_the_step(monkeypatch)
     assert_close(rf.get_run_ctx().outputs["output"], x + 1)
     with pytest.raises(InputError, match="already has 'output'"):
         step(x)
+
+
+def test_random_numbers_differ_between_calls_and_follow_the_seed():
+    def draw():
+        return rf.random_normal([F]), rf.random_normal([F], static=True)
+
+    first, second = rf_mlir.jit(draw), rf_mlir.jit(draw)
+    runs = []
+    for seed in (1, 1, 2):
+        rf.set_random_seed(seed)
+        runs.append([[tuple(x.raw_tensor.tolist()) for x in f()] for f in (first, first, second)])
+    assert runs[0] == runs[1]
+    changing, static = zip(*runs[0], *runs[2], strict=True)
+    assert (len(set(changing)), len(set(static))) == (6, 2)
+
+
+def test_loops_run_within_a_jitted_function(target):
+    model, count = rf.Linear(F, F), rf.Parameter([], initial=0.0)
+
+    def body(state):
+        i, x, array = state
+        count.assign_add(1.0)
+        return i + 1, rf.tanh(model(x)), array.push_back(x)
+
+    @rf_mlir.jit(target=target)
+    def repeat(x, steps):
+        initial = rf.convert_to_tensor(0), x, TensorArray(x.copy_template())
+        return rf.while_loop(lambda state: state[0] < steps, body, initial)[1:]
+
+    for size, steps in [(2, 3), (4, 1)]:
+        arguments = model(random(Dim(size, name="beam"), F)), rf.convert_to_tensor(steps)
+        (x, array), (expected, expected_array) = repeat(*arguments), repeat.function(*arguments)
+        assert_close(x, expected)
+        axis = Dim(steps, name="steps")
+        assert_close(array.stack(axis=axis), expected_array.stack(axis=axis))
+    assert (repeat.compilations, count.raw_tensor) == (1, 8)
 
 
 def test_a_jitted_function_within_a_trace_is_traced():

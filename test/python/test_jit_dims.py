@@ -165,6 +165,27 @@ def test_new_dims_are_new_in_each_call_and_shared_between_results(target):
     assert (len(seen), function.compilations) == (4, 1)
 
 
+def test_dims_from_data_come_with_their_sizes(target):
+    @rf_mlir.jit(target=target)
+    def select(x, time, beam):
+        best, _, k = rf.top_k(x, k=2, axis=beam)
+        mask = rf.reduce_max(best, axis=k) > 0.5
+        return rf.masked_select(best, mask=mask, dims=[time]), k
+
+    for lengths, size in [([5, 2], 3), ([3, 8, 1], 4)]:
+        (batch, time), beam = ragged(*lengths), Dim(size, name="beam")
+        x = random(batch, time, beam)
+        ((actual, kept), k), ((expected, dim), top) = (
+            function(x, time, beam) for function in (select, select.function)
+        )
+        assert (k.dimension, kept.dyn_size.tolist()) == (2, dim.dyn_size.tolist())
+        torch.testing.assert_close(
+            actual.copy_transpose([batch, kept, k]).raw_tensor,
+            expected.copy_masked(0).copy_transpose([batch, dim, top]).raw_tensor,
+        )
+    assert select.compilations == 1
+
+
 def test_a_dim_made_from_a_static_size_is_static():
     jitted = interpreted(lambda dim: rf.range_over_dim(Dim(dim.get_size_tensor() * 2, name="n")))
     assert [jitted(Dim(size, name="beam")).dims[0].dimension for size in (1, 3)] == [2, 6]

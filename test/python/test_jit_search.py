@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 import returnn.frontend as rf
 import torch
@@ -89,7 +88,7 @@ def test_a_python_beam_search_gives_the_hypotheses_of_eager_code(options):
     encode, step = rf_mlir.jit(model.encode), rf_mlir.jit(model.step)
     for lengths in ([11, 4, 8], [7], [5, 14]):
         features, time = utterances(lengths)
-        with torch.no_grad():
+        with torch.no_grad(), torch.compiler.set_stance("force_eager"):
             hypotheses, scores = search(model, encode, step, features, time)
             expected, expected_scores = search(model, model.encode, model.step, features, time)
         assert hypotheses.shape[1:] == (12, (max(lengths) + 1) // 2)
@@ -119,9 +118,10 @@ def test_a_prefix_and_chunks_fill_the_cache_that_steps_continue():
     assert jitted.compilations == 3
 
 
-CONFIG = """#!rnn.py
+CONFIG = '''#!rnn.py
 import json
 import returnn.frontend as rf
+import torch
 from returnn.forward_iface import ForwardCallbackIface
 from returnn.tensor import Dim, Tensor, batch_dim
 import rf_mlir
@@ -132,6 +132,7 @@ time, frames = Dim(None, name="time"), Dim(None, name="frames")
 feature, classes = Dim(9, name="feature"), Dim(4, name="classes")
 extern_data = {"data": {"dims": [batch_dim, time, feature], "dtype": "float32"}}
 model_outputs = {"output": {"dims": [batch_dim, frames, classes], "dtype": "float32"}}
+model_outputs["data"] = extern_data["data"]
 forward_data = {"class": "Task12AXDataset", "num_seqs": 7}
 
 
@@ -143,33 +144,35 @@ def forward_step(*, model, extern_data, **_):
     logits, out_dim = model(extern_data["data"], in_spatial_dim=time)
     frames.declare_same_as(out_dim)
     rf.get_run_ctx().mark_as_default_output(rf.log_softmax(logits, axis=classes))
+    rf.get_run_ctx().mark_as_output(extern_data["data"], "data")
+
+
+forward_step = rf_mlir.jit(forward_step)
 
 
 class forward_callback(ForwardCallbackIface):
+    """Repeats each sequence in eager code."""
+
     def init(self, *, model):
-        self.results = {}
+        self.model, self.errors = model, []
 
     def process_seq(self, *, seq_tag, outputs):
-        self.results[seq_tag] = outputs["output"].raw_tensor.tolist()
+        data = torch.tensor(outputs["data"].raw_tensor)
+        length = Dim(len(data), name="length")
+        data = rf.convert_to_tensor(data, dims=[length, feature])
+        logits, out_dim = self.model(data, in_spatial_dim=length)
+        expected = rf.log_softmax(logits, axis=classes).copy_transpose([out_dim, classes])
+        self.errors.append(abs(outputs["output"].raw_tensor - expected.raw_tensor.numpy()).max())
 
     def finish(self):
-        with open(result_file, "w") as file:
-            json.dump([getattr(forward_step, "compilations", None), self.results], file)
-"""
+        with open(__file__ + ".json", "w") as file:
+            json.dump([forward_step.compilations, list(map(float, self.errors))], file)
+'''
 
 
 def test_a_jitted_forward_step_runs_in_the_engine_of_returnn(tmp_path):
-    results = []
-    for name, ending in [
-        ("eager", 'torch_dataloader_opts = {"num_workers": 0}'),
-        ("jit", "forward_step = rf_mlir.jit(forward_step)"),
-    ]:
-        config, result = tmp_path / f"{name}.config", tmp_path / f"{name}.json"
-        config.write_text(f"{CONFIG}\nresult_file = {str(result)!r}\n{ending}\n")
-        call_python("-m", "returnn", str(config))
-        results.append(json.loads(result.read_text()))
-    (_, expected), (compilations, actual) = results
-    assert compilations == 1
-    assert len(actual) == 7
-    for tag, values in expected.items():
-        np.testing.assert_allclose(actual[tag], values, rtol=1e-5, atol=1e-6)
+    (tmp_path / "config.py").write_text(CONFIG)
+    call_python("-m", "returnn", str(tmp_path / "config.py"))
+    compilations, errors = json.loads((tmp_path / "config.py.json").read_text())
+    assert (compilations, len(errors)) == (1, 7)
+    assert max(errors) < 1e-5

@@ -153,4 +153,4 @@ def _describe_change(old: Variant, old_key: Key, new: Variant, key: Key, call: C
             )
     if old.counters != new.counters:
         return f"it reads the {' and the '.join(new.counters)} of the run context"
-    return "its dims are related in another way"
+    return "the relations of its dims, the device or the seed of static random numbers changed"

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from operator import is_
 from typing import Any
 
+import numpy as np
 import returnn.frontend as rf
+from returnn.frontend import rand
 from returnn.tensor import Dim, Tensor
 
 from .._core import Source
@@ -77,6 +79,10 @@ class Attempt:
         self.tensors: dict[str, int] = {}
         self.dims: dict[str, int] = {}
         self.parameters: dict[str, rf.Parameter] = {}
+        #: The input that takes the key of the random numbers, if the function draws any.
+        self.random_keys: list[str] = []
+        #: RETURNN's seed, if it is compiled in.
+        self.step_seed: int | None = None
         #: The position among the outputs of the new value of a parameter.
         self.assignments: dict[str, int] = {}
         #: The new contents of `Call.holders`, by position.
@@ -120,6 +126,7 @@ class Attempt:
                         "own; return a new tensor instead"
                     )
             self._declare_results(returned, before)
+            self._declare_random_key()
             self._note_hidden_dims(states)
             return finish(self.recorder)
 
@@ -215,6 +222,19 @@ class Attempt:
         for name, parameter in self.parameters.items():
             if recorder.graph.assignments.pop(recorder.parameters[id(parameter)], None):
                 self.assignments[name] = results.output(parameter)
+
+    def _declare_random_key(self) -> None:
+        """As a weight, it would start each compilation of each function at the same numbers."""
+        graph, key = self.recorder.graph, self.recorder.random_state
+        if key is not None:
+            key.weight = None
+            graph.inputs.append(key)
+            graph.assignments.pop(key, None)
+            self.random_keys.append(key.name)
+        # Static draws have taken their seeds from here.
+        seed = rand._step_rnd_seed
+        if rand._step_rnd.random() != np.random.RandomState(seed).random():
+            self.step_seed = seed
 
     def _note_hidden_dims(self, states: DimStates) -> None:
         for dim, fields in list(states.saved.values()):

@@ -119,7 +119,8 @@ def _add(dim: Dim, amount: Dim | int) -> Dim:
     total = added[0].size + amount
     grown = cache["add", amount] = Dim(dim.size + amount, name=f"{prefix}+{total}")
     grown._extra = extra = _DimExtra(dim=grown, kind=extra.kind)
-    extra.derived_from_tag, extra.derived_from_op = start, Op("add", [start, _constant_dim(total)])
+    constant = _constant_dim(total, added[0].kind or Dim.Types.Spatial)
+    extra.derived_from_tag, extra.derived_from_op = start, Op("add", [start, constant])
     extra.derived_from_op.output = grown
     return grown
 

@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import returnn.frontend as rf
+from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim, Tensor
 
-from ..errors import CompileError
+from ..errors import CompileError, UnsupportedError
 from ..tracer.axes import Axis, axes_of
 from ..tracer.graph import TensorValue
+from ..tracer.ops.arrays import Array
 from ..tracer.raw import Traced
 from ..tracer.recorder import Recorder, no_lengths
 from ..tracer.signature import declare_output, is_supported
@@ -65,6 +67,8 @@ class Results:
             return lambda run: run.values[step]
         if isinstance(value, Tensor) and not isinstance(value, rf.Parameter):
             return self._tensor(value)
+        if isinstance(value, TensorArray) and isinstance(value._backend_tensor_array, Array):
+            return self._tensor_array(value._backend_tensor_array)
         if isinstance(value, Traced):
             raise CompileError("the function returns a raw_tensor; return its Tensor instead")
         if isinstance(value, (dict, *COLLECTIONS)):
@@ -110,10 +114,31 @@ class Results:
 
         return build
 
+    def _tensor_array(self, array: Array) -> Builder:
+        if array.stored != array.latest:
+            raise UnsupportedError(
+                "a TensorArray whose elements have different dims is not supported as a result; "
+                "return its stack() instead"
+            )
+        elements, count = self.build(array.elements), self.build(array.count)
+        return lambda run: TensorArray.unstack(elements(run), axis=count(run))
+
     def _tensor(self, tensor: Tensor) -> Builder:
         raw, steps = self._raw(tensor), [self._step_of(dim) for dim in tensor.dims]
         sparse_dim = self.build(tensor.sparse_dim)
         name, dtype, feature_axis = tensor.name, tensor.dtype, tensor.feature_dim_axis
+        # Only the old kind of tensor, as in `extern_data = {"data": {"dim": 80}}`, has a time axis.
+        if (time_axis := tensor.time_dim_axis) is not None:
+            return lambda run: Tensor(
+                name,
+                [run.values[step] for step in steps],
+                dtype,
+                sparse_dim=sparse_dim(run),
+                feature_dim_axis=feature_axis,
+                raw_tensor=raw(run),
+                version=1,
+                time_dim_axis=time_axis,
+            )
 
         def build(run: Run) -> Tensor:
             # The constructor would repeat the checks of the trace, at several times the cost.

@@ -8,6 +8,7 @@ from operator import attrgetter, call
 from typing import Any
 
 import torch
+from returnn.frontend import rand
 
 from .._core import Function, PositionalFunction
 from ..errors import InputError, UnsupportedError
@@ -48,7 +49,8 @@ class Variant:
         self.text = function.text
         self._tensors, self._dims = list(attempt.tensors.values()), list(attempt.dims.values())
         self._parameters = [weakref.ref(p, on_death) for p in attempt.parameters.values()]
-        names = [*attempt.tensors, *attempt.parameters, *attempt.dims]
+        names = [*attempt.tensors, *attempt.parameters, *attempt.dims, *attempt.random_keys]
+        self._draws, self._step_seed = bool(attempt.random_keys), attempt.step_seed
         self._run = PositionalFunction(function, names, list(attempt.recorder.graph.outputs))
         self._assignments = {names.index(name): i for name, i in attempt.assignments.items()}
         self._has_float_results = has_float_results(attempt)
@@ -103,6 +105,8 @@ class Variant:
         for name, value in self.counters.items():
             if getattr(current.context, name) != value:
                 return None
+        if self._step_seed not in (None, rand._step_rnd_seed):
+            return None
         if not self._hidden.keys().isdisjoint(current.places):
             return None
         run = Run(current)
@@ -119,6 +123,8 @@ class Variant:
         """Touches nothing of RETURNN's, so it may run while another thread traces."""
         if self._has_float_results:
             refuse_gradients(inputs)
+        if self._draws:
+            inputs = [*inputs, torch.randint(2**62, ())]
         run.outputs = self._run(inputs)
 
     def finish(self, run: Run, inputs: list[Any]) -> Any:

@@ -67,8 +67,7 @@ class Wrapper:
 
 
 class Walk:
-    def __init__(self, modules: Modules | None) -> None:
-        """Without `modules`, this is the walk through one module."""
+    def __init__(self, modules: Modules) -> None:
         self.modules = modules
         self.key: list[Any] = []
         #: What a result may refer to, and what the function may change.
@@ -157,14 +156,12 @@ class Walk:
                 self.visit_variable(holder)
 
     def visit_module(self, module: rf.Module) -> None:
-        if self.modules is None:
-            return self.visit_record(module)
         scan = self.modules.scan(module)
         self.key.append(scan.part)
         self.objects += scan.objects
         self.holders += scan.holders
         self.fixed |= scan.fixed
-        return self.visit(scan.changing)
+        self.visit(scan.changing)
 
     def visit_function(self, function: FunctionType) -> None:
         # By its code, so that a lambda which is made anew for each call stays the same.
@@ -238,26 +235,38 @@ class Scan(Walk):
     """The walk through a module, which holds for as long as nothing in it is reassigned."""
 
     def __init__(self, module: rf.Module) -> None:
-        super().__init__(None)
+        super().__init__(Modules())
         #: What each call has to look at again.
         self.changing: list[Any] = []
+        self._submodules: list[rf.Module] = []
+        self._views: list[Iterable[Any]] = []
         self._positions[id(module)] = -1
-        self.visit_record(module)
+        self.visit_module(module)
+        del self._submodules[0]  # The scan must not keep it alive.
         self.part = Part(self.key)
         self._variables = [holder for holder in self.holders if isinstance(holder, Variable)]
-        self._views = [
+        self._views += [
             holder.values() if isinstance(holder, dict) else holder
             for holder in self.holders
             if not isinstance(holder, Variable)
         ]
-        self._values = self._read()
+        self._values = self._read(module)
 
-    def _read(self) -> list[Any]:
-        return [*chain.from_iterable(self._views), *map(Variable.get, self._variables)]
+    def _read(self, module: rf.Module) -> list[Any]:
+        values = [*chain.from_iterable(self._views), *map(Variable.get, self._variables)]
+        values += type(module), *map(type, self._submodules)
+        return values
 
-    def is_current(self) -> bool:
-        values = self._read()
+    def is_current(self, module: rf.Module) -> bool:
+        values = self._read(module)
         return len(values) == len(self._values) and all(map(is_, values, self._values))
+
+    def visit_module(self, module: rf.Module) -> None:
+        self._submodules.append(module)
+        self.visit_record(module)
+        if rf.is_parametrized(module):  # The module has a class of its own, which holds the rules.
+            self._views.append(vars(type(module)).values())
+            self.visit(vars(type(module)).values())
 
     def visit_dim(self, dim: Dim) -> None:
         if dim.is_static():
@@ -282,7 +291,7 @@ class Modules:
 
     def scan(self, module: rf.Module) -> Scan:
         key = id(module)
-        if (known := self._scans.get(key)) and known[0].is_current():
+        if (known := self._scans.get(key)) and known[0].is_current(module):
             return known[0]
         if len(self._scans) >= _MAX_MODULES:  # A scan keeps a module with a cycle alive.
             self._scans.clear()

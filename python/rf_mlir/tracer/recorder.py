@@ -328,7 +328,7 @@ class Recorder:
         for dim in dims:
             if dim.is_dynamic():
                 raise CompileError(
-                    f'a constant cannot have the dynamic dim "{dim.name}"; pass it in extern_data'
+                    f'a constant cannot have the dynamic dim "{dim.name}"; pass it as an input'
                 )
         shape = tuple(dim.dimension for dim in dims)
         if tuple(raw.shape) != shape:
@@ -378,6 +378,6 @@ def _key(item: object) -> Hashable:
 
 def no_lengths(dim: Dim) -> str:
     return (
-        f'the dynamic dim "{dim.name}" has no lengths: it is not an axis in extern_data, '
+        f'the dynamic dim "{dim.name}" has no lengths: it is not an axis of an input, '
         "not derived from such axes, and not made from a tensor of this program"
     )
