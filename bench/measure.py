@@ -27,7 +27,11 @@ from workloads import WORKLOADS
 ENGINES = OURS | PEERS
 ALL_WORKLOADS = WORKLOADS | MODELS | LOOPS | {SHALLOW_CONFORMER.name: SHALLOW_CONFORMER}
 #: The engines that serve a single workload.
-ONLY_FOR = {"rf_mlir_jit": "beam_search", "transformers": "generation"}
+ONLY_FOR = {
+    "rf_mlir_jit": "beam_search",
+    "onnxruntime_unrolled": "beam_search",
+    "transformers": "generation",
+}
 TURN_SECONDS = 0.25
 # Long enough for the idle threads of the previous engine to stop spinning.
 PAUSE_SECONDS = 0.25

@@ -276,6 +276,11 @@ def onnxruntime_static(workload: Workload) -> Engine:
     return _per_shape(partial(_onnx_session, _export_static_onnx, workload))
 
 
+def onnxruntime_unrolled(workload: Workload) -> Engine:
+    """For a search: the export of all the steps that one batch takes, for batches of its shape."""
+    return _per_shape(partial(_onnx_session, _export_dynamic_onnx, workload))
+
+
 def jax_jit(workload: Workload) -> Engine:
     """RETURNN's JAX backend under `jax.jit`. XLA uses every core that the process may use."""
     import jax
@@ -338,6 +343,7 @@ PEERS: dict[str, Callable[[Workload], Engine]] = {
     "onnxruntime": onnxruntime_dynamic,
     "onnxruntime_per_seq": onnxruntime_per_seq,
     "onnxruntime_static": onnxruntime_static,
+    "onnxruntime_unrolled": onnxruntime_unrolled,
     "jax_jit": jax_jit,
     "transformers": transformers_generate,
 }

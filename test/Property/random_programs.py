@@ -17,9 +17,18 @@ from random_loops import RandomLoops
 from random_program import RandomProgram
 from targets import TARGETS, Arrays, RunError, Target, compiled, interpreter, mismatch, run
 
-PASSES = ["canonicalize-dims", "normalize-loops", "append-in-place", "expand-derived-dims", "expand-views", "insert-checks"]
+PASSES = [
+    "canonicalize-dims",
+    "normalize-loops",
+    "append-in-place",
+    "expand-derived-dims",
+    "expand-views",
+    "insert-checks",
+]
 VARIANTS = {name: interpreter(f"--rf-{name}") for name in PASSES}
-VARIANTS["resolve-padding"] = interpreter("--rf-normalize-loops", "--rf-expand-views", "--rf-resolve-padding")
+VARIANTS["resolve-padding"] = interpreter(
+    "--rf-normalize-loops", "--rf-expand-views", "--rf-resolve-padding"
+)
 # Narrower vectors than the host's, if it has AVX-512.
 if "avx512f" in Path("/proc/cpuinfo").read_text():
     VARIANTS["avx2"] = compiled("--cpu=avx2")

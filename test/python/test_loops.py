@@ -242,6 +242,28 @@ def test_assignments_pass_through_loops_and_branches(target):
         assert actual["1"] == expected["1"] == calls
 
 
+def test_each_step_draws_the_numbers_that_it_would_without_a_loop(target):
+    b, _ = frames()
+
+    def draw():
+        return rf.random_uniform([b.batch, feature])
+
+    def in_a_loop(x):
+        def body(i, total):
+            return total * 2 + rf.cond(i != 1, draw, lambda: total)
+
+        return repeat(4, body, rf.zeros([b.batch, feature])), draw()
+
+    def unrolled(x):
+        return (draw() * 3 * 2 + draw()) * 2 + draw(), draw()
+
+    first, second = (b.compile(function, target) for function in (in_a_loop, unrolled))
+    for _ in range(2):
+        actual, expected = first(b.raw()), second(b.raw())
+        for key in "01":
+            assert_close(actual[key], expected[key])
+
+
 def test_what_a_body_caches_is_made_again_after_it(target):
     b, time = frames()
     even = Dim(4, name="even")
