@@ -71,7 +71,7 @@ class Search:
         self.b, self.time = encoded_batch([7, 2, 4])
         self.decoder = make_decoder(self.b, layers=2, share_embedding=False, logits_with_bias=True)
         self.decoder.logits.weight.raw_tensor.data *= 4
-        self.decoder.logits.bias.raw_tensor.data[END] = 3
+        self.decoder.logits.bias.raw_tensor.data[END] = 4.5
 
     def function(self, search=None):
         search, batch, time = search or BeamSearch(self.decoder, 12), self.b.batch, self.time
