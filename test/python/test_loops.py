@@ -137,6 +137,24 @@ def test_lengths_come_to_vary_over_the_batch(target):
     assert len(set(b.check(function, target)["output:size1"].tolist())) > 1
 
 
+def test_histories_of_different_lengths_change_places_within_one_beam(target):
+    b, time = frames()
+
+    def function(x):
+        def body(i, state):
+            scores = rf.gather(x, indices=i, axis=time, clip_to_valid=True)
+            origins = rf.expand_dim((rf.range_over_dim(feature) + 1) % 3, b.batch)
+            state = rf.nested.gather_nested(state, indices=rf.set_sparse_dim(origins, feature))
+            longer = rf.cum_concat_step(scores, prev_accum=state[0], axis=state[1])
+            return rf.nested.mask_nested(longer, mask=scores > 0, mask_value=state)
+
+        empty = Dim(rf.zeros([b.batch, feature], dtype="int32"), name="history")
+        history, dim = repeat(5, body, (rf.zeros([b.batch, feature, empty]), empty))
+        return history.copy_transpose([b.batch, feature, dim])
+
+    b.check(function, target)
+
+
 def test_one_dim_in_several_places_may_part(target):
     b, time = frames()
 

@@ -11,7 +11,7 @@ from types import FunctionType
 from typing import Any
 
 import returnn.frontend as rf
-from returnn.frontend import array_, attention, math_
+from returnn.frontend import array_, attention, math_, nested
 from returnn.frontend._cache import Cache
 from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim, Tensor
@@ -75,6 +75,18 @@ def _scatter(
 
 def _scatter_argmax(source: Tensor, *, invalid_idx: Any = None, **arguments: Any) -> Tensor:
     return _scatter(source, mode="argmax", fill_value=invalid_idx, **arguments)
+
+
+_gather_leaf = clone(nested._gather)
+
+
+def _gather_nested_leaf(
+    leaf: Any, *, indices: Tensor, dim_map: dict[Dim, Dim] | None = None
+) -> Any:
+    has_beam = isinstance(leaf, Tensor) and indices.sparse_dim in leaf.dims
+    if has_beam and dim_map and indices.sparse_dim in indices.dims and dim_map.keys() & leaf.dims:
+        return indexing.gather_histories(leaf, indices, dim_map)
+    return _gather_leaf(leaf, indices=indices, dim_map=dim_map)
 
 
 _initial_state = clone(rf.CausalSelfAttention.default_initial_state)
@@ -170,6 +182,7 @@ def replaced_functions() -> Iterator[None]:
         (rf.window, windows.window),
         (rf.replace_dim_v2, moves.replace_dim_v2),
         (rf.CausalSelfAttention.default_initial_state, _growing_initial_state),
+        (nested._gather, _gather_nested_leaf),
         (attention._infer_att_dims, products.keep_query_dims),
         (attention._make_indices, products.relative_positions),
         (attention._rel_pos_enc_shift, products.relative_shift),

@@ -1,6 +1,6 @@
 """Gather and scatter."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import returnn.frontend as rf
@@ -8,7 +8,7 @@ from returnn.tensor import Dim, Tensor
 
 from ... import _core
 from ...errors import CompileError
-from ..axes import Axes, as_dims, axes_of, find_axes, without
+from ..axes import Axes, Axis, as_dims, axes_of, find_axes, without
 from ..literals import fits
 from ..recorder import recorder
 from .creation import as_operand, value_as
@@ -34,6 +34,21 @@ def gather(source: Tensor, *, indices: Any, axis: Dim, clip_to_valid: bool = Fal
     return r.tensor(
         "gather", result, axes=order, sparse_dim=source.sparse_dim, feature_dim=source.feature_dim
     )
+
+
+def gather_histories(source: Tensor, indices: Tensor, dim_map: Mapping[Dim, Dim]) -> Tensor:
+    """Reorders sequences whose lengths move with them, to the dims that `dim_map` gives.
+
+    In two steps, an index over the old beam would cut each to the length of the one it replaces.
+    """
+    r, axes = recorder(), axes_of(source.dims)
+    moved = tuple(axis for axis in axes if axis.dim in dim_map)
+    into = tuple(Axis(dim_map[axis.dim]) for axis in moved)
+    beam = find_axes(axes, indices.sparse_dim)
+    positions = [r.value_of(indices), *map(r.iota, into)]
+    result = r.gather(r.value_of(source), positions, beam + moved, "checked")
+    marks = {"sparse_dim": source.sparse_dim, "feature_dim": source.feature_dim}
+    return r.tensor("gather", result, **marks)
 
 
 def _resolve_index(index: int, dim: Dim, axes: Axes) -> tuple[Tensor | int, str]:
