@@ -11,7 +11,7 @@ import report
 import rf_mlir
 from checking import largest_error
 from harness import ROOT, assert_close, call_python
-from measure import Result
+from measure import ONLY_FOR, Result
 from peers import run_eagerly
 from workloads import PLAIN_WORKLOADS, WORKLOADS
 
@@ -38,7 +38,7 @@ def test_workload_on_the_cpu(name):
         check(run, WORKLOADS[name], profile)
 
 
-@pytest.mark.parametrize("engine", ours.OURS)
+@pytest.mark.parametrize("engine", [name for name in ours.OURS if name not in ONLY_FOR])
 def test_each_of_our_engines_on_the_cpu(engine, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     workload = WORKLOADS["cross_entropy"]

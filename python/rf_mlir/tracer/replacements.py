@@ -139,10 +139,8 @@ _unstack = TensorArray.unstack
 
 def _unstack_traced(tensor: Tensor, *, axis: Dim) -> TensorArray:
     """A tensor from outside the program would give an array that no traced index can read."""
-    traced = tensor.copy_template()
-    traced.raw_tensor = (
-        recorder().raw(recorder().value_of(tensor)).with_layout(axes_of(tensor.dims))
-    )
+    r, traced = recorder(), tensor.copy_template()
+    traced.raw_tensor = r.raw(r.value_of(tensor)).with_layout(axes_of(tensor.dims))
     return _unstack(traced, axis=axis)
 
 
