@@ -1,5 +1,6 @@
 //===- Module.cpp - rf_mlir._core, whose interface is in _core.pyi --------===//
 #include "Source.h"
+#include "Walk.h"
 #include "rf/IR/DTypes.h"
 #include "rf/Runtime/Emulator.h"
 #include "rf/Runtime/Threads.h"
@@ -95,6 +96,18 @@ NB_MODULE(_core, module) {
       .def_prop_ro("text", &Function::getText, "The program in the rf dialect.")
       .def_prop_ro("workspace_bytes", &Function::workspaceBytes,
                    "The most memory that one caller has kept between calls so far.");
+
+  nb::enum_<Rule>(module, "Rule")
+      .value("PLAIN", Rule::Plain)
+      .value("FLOAT", Rule::Float)
+      .value("TUPLE", Rule::Tuple)
+      .value("DICT", Rule::Dict)
+      .value("DIM", Rule::Dim)
+      .value("TENSOR", Rule::Tensor);
+  module.def("visit", visit);
+  module.def("label_dims", labelDims);
+  module.def("gather", gather);
+  module.def("holds", holds);
 
   nb::class_<PositionalFunction>(module, "PositionalFunction")
       .def(nb::init<const Function &, const nb::list &, const nb::list &>(), nb::keep_alive<1, 2>())

@@ -1,6 +1,6 @@
 import enum
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 TEXT_NAME: str
@@ -34,6 +34,21 @@ class Function:
     def text(self) -> str: ...
     @property
     def workspace_bytes(self) -> int: ...
+
+class Rule(enum.Enum):
+    PLAIN = 0
+    FLOAT = 1
+    TUPLE = 2
+    DICT = 3
+    DIM = 4
+    TENSOR = 5
+
+def visit(walk: object, values: Iterable[Any], /) -> None: ...
+def label_dims(
+    dims: list[Any], fixed: dict[int, Any], describe: Callable[[Any], object], /
+) -> tuple[Any, ...]: ...
+def gather(iterables: list[Iterable[Any]], /) -> list[Any]: ...
+def holds(iterables: list[Iterable[Any]], elements: list[Any], /) -> bool: ...
 
 class PositionalFunction:
     def __init__(self, function: Function, inputs: list[str], outputs: list[str], /) -> None: ...

@@ -18,3 +18,10 @@ def _temporary_cache(tmp_path_factory):
 @pytest.fixture(params=["interpreter", "cpu", "cuda-emulator"])
 def target(request):
     return request.param
+
+
+@pytest.fixture
+def seeded_inference():
+    rf.set_random_seed(0)
+    with torch.no_grad():
+        yield

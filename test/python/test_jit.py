@@ -3,11 +3,7 @@
 import collections
 import copy
 import dataclasses
-import functools
-import gc
 import pickle
-import weakref
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -19,33 +15,10 @@ from returnn.tensor import Dim, Tensor, TensorDict
 
 import rf_mlir
 from harness import Batch
-from rf_mlir import CompileError, CompilerWarning, InputError, UnsupportedError
+from jit_harness import F, assert_close, check, interpreted, random
+from rf_mlir import InputError, UnsupportedError
 
-F = Dim(3, name="feature")
-interpreted = functools.partial(rf_mlir.jit, target="interpreter")
-
-
-@pytest.fixture(autouse=True)
-def _seeded_without_gradients():
-    rf.set_random_seed(0)
-    with torch.no_grad():
-        yield
-
-
-def random(*dims):
-    return rf.convert_to_tensor(torch.randn([int(d.get_dim_value()) for d in dims]), dims=dims)
-
-
-def assert_close(actual, expected):
-    assert actual.dims_set == expected.dims_set
-    assert isinstance(actual.raw_tensor, torch.Tensor)
-    values = actual.copy_transpose(expected.dims).raw_tensor
-    torch.testing.assert_close(values, expected.copy_masked(0).raw_tensor)
-
-
-def check(jitted, *args, **kwargs):
-    assert_close(jitted(*args, **kwargs), jitted.function(*args, **kwargs))
-
+pytestmark = pytest.mark.usefixtures("seeded_inference")
 
 Pair = collections.namedtuple("Pair", "first second")
 
@@ -324,121 +297,3 @@ def decorated(x):
 def test_jitted_functions_can_be_pickled():
     assert pickle.loads(pickle.dumps(decorated)) is decorated
     check(pickle.loads(pickle.dumps(interpreted(rf.relu))), random(F))
-
-
-# Errors, threads and memory
-
-READS = [
-    lambda x: x.raw_tensor.item(),
-    lambda x: x.raw_tensor.numpy(),
-    lambda x: x.raw_tensor.shape,
-    lambda x: bool(x.raw_tensor),
-    lambda x: x.raw_tensor[0],
-    lambda x: ~x.raw_tensor,
-    lambda x: x.raw_tensor @ torch.ones(3),
-    lambda x: torch.ones(3) + x.raw_tensor,
-    lambda x: torch.ones(3)[x.raw_tensor],
-    lambda x: torch.cat([x.raw_tensor]),
-    lambda x: torch.tensor(x.raw_tensor),
-    lambda x: torch.as_tensor(x.raw_tensor),
-    lambda x: torch.from_numpy(x.raw_tensor),
-    lambda x: torch.zeros(x.raw_tensor),
-    lambda x: torch.nn.ReLU()(x.raw_tensor),
-    lambda x: np.ones(3) * x.raw_tensor,
-    lambda x: np.sum(x.raw_tensor),
-    lambda x: f"{x.raw_tensor:.2f}",
-    lambda x: setattr(x.raw_tensor, "data", 0),
-]
-
-
-@pytest.mark.parametrize("read", READS)
-def test_reading_a_raw_tensor_names_the_line_and_the_way_out(read):
-    line = read.__code__.co_firstlineno
-    with pytest.raises(CompileError, match=rf"test_jit.py:{line}: .*no values.*return the tensor"):
-        interpreted(read)(random(F))
-
-
-def test_errors_leave_no_state_behind():
-    model, beam = rf.RunningMean([F], alpha=0.5, update_only_in_train=False), Dim(2, name="beam")
-    x, log = random(beam, F), []
-    raws = x.raw_tensor, model.mean.raw_tensor
-
-    @rf_mlir.jit
-    def function(x, index, fail):
-        log.append(model(x))
-        if fail:
-            raise KeyError("mine")
-        return rf.gather(x, indices=index, axis=beam)
-
-    with pytest.raises(KeyError, match="mine"):
-        function(x, rf.convert_to_tensor(0), True)
-    with pytest.raises(InputError, match=r"index 2 .*out of range"):
-        function(x, rf.convert_to_tensor(2), False)
-    assert (x.raw_tensor is raws[0], model.mean.raw_tensor is raws[1]) == (True, True)
-    assert (log, beam.dimension, model.mean.raw_tensor.any()) == ([], 2, False)
-    assert torch.equal(function(x, rf.convert_to_tensor(1), False).raw_tensor, x.raw_tensor[1])
-    assert_close(log[0], rf.reduce_mean(x, axis=beam) / 2)
-
-
-def test_bad_uses_are_refused():
-    with pytest.raises(TypeError, match="jit takes a function, not int"):
-        rf_mlir.jit(3)
-    with pytest.raises(ValueError, match="unknown target 'tpu'"):
-        rf_mlir.jit(target="tpu")
-    x, parameter = random(F), rf.Parameter([F])
-    with pytest.raises(ValueError, match="needs an NVIDIA GPU"):
-        rf_mlir.jit(rf.relu, precision="tf32")(x)
-    with pytest.raises(CompileError, match="return its Tensor"):
-        interpreted(lambda x: x.raw_tensor)(x)
-    with pytest.raises(CompileError, match="sets the raw_tensor"):
-        interpreted(lambda x: setattr(x, "raw_tensor", (x + 1).raw_tensor))(x)
-    with pytest.raises(CompileError, match="use its assign"):
-        interpreted(lambda x: setattr(parameter, "raw_tensor", x.raw_tensor))(x)
-    with pytest.raises(InputError, match="\"time\" of 'x' has no lengths"):
-        interpreted(rf.relu)(
-            Tensor("x", [Dim(None, name="time")], "float32", raw_tensor=x.raw_tensor)
-        )
-    with pytest.raises(InputError, match="has a capacity"):
-        interpreted(lambda dim: dim)(Dim(rf.convert_to_tensor(0), name="cache", capacity=4))
-
-
-def test_threads_share_a_function_and_lose_no_assignment():
-    model, count = rf.Linear(F, F), rf.Parameter([], initial=0.0)
-    project, add = rf_mlir.jit(model), rf_mlir.jit(lambda: count.assign_add(1.0))
-    inputs = [random(Dim(1 + i % 7, name="beam"), F) for i in range(100)]
-
-    def work(x):
-        with torch.no_grad():
-            add()
-            return project(x)
-
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(work, inputs))
-    for x, result in zip(inputs, results, strict=True):
-        assert_close(result, model(x))
-    assert (count.raw_tensor, project.compilations, add.compilations) == (100, 1, 1)
-
-
-def test_nothing_outlives_its_owner():
-    def programs():
-        gc.collect()
-        return sum(type(x).__name__ == "Variant" for x in gc.get_objects())
-
-    jitted, before = interpreted(lambda model, x: model(x)), programs()
-    model, references = rf.Linear(F, F), []
-    for size in (2, 3):
-        x = random(Dim(size, name="beam"), F)
-        result = jitted(model, x)
-        references += map(weakref.ref, (x.raw_tensor, x.dims[0], result.raw_tensor))
-    del x, result
-    assert programs() == before + 1
-    assert [reference() for reference in references] == [None] * 6
-    weight = weakref.ref(model.weight.raw_tensor)
-    del model
-    assert (programs(), weight()) == (before, None)
-
-    scale = interpreted(lambda x, factor: x * factor)
-    with pytest.warns(CompilerWarning, match="8 times.* 6.* became .* 7.*as tensors"):
-        for factor in range(40):
-            scale(random(F), factor)
-    assert programs() == before + 32

@@ -6,8 +6,10 @@ import torch
 from returnn.tensor import Dim
 
 import rf_mlir
+from jit_harness import F, assert_close, check, interpreted, random
 from rf_mlir import CompileError, CompilerWarning
-from test_jit import F, _seeded_without_gradients, assert_close, check, interpreted, random  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("seeded_inference")
 
 
 def ragged(*lengths):

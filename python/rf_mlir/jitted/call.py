@@ -11,6 +11,7 @@ from returnn.config import get_global_config
 from returnn.tensor import Dim, Tensor
 from returnn.util.basic import BehaviorVersion
 
+from .._core import label_dims
 from ..errors import InputError
 from .walk import Modules, Same, Walk
 
@@ -40,16 +41,12 @@ class Call(Walk):
 
         named = {name: v for name, v in kwargs.items() if not name.startswith(_RANDOM_ARGUMENT)}
         counters = [x if isinstance(x, Tensor) else None for x in (context.step, context.epoch)]
-        self.visit((args, named, function, context._train_flags_stack[-1], *counters))
         method = type(function).__call__
-        self.visit((context.expected_outputs, method if isinstance(method, FunctionType) else None))
+        code = function, method if isinstance(method, FunctionType) else None
+        flags = context._train_flags_stack[-1]
+        self.visit((args, named, *code, flags, *counters, context.expected_outputs))
         self.key.append((context.stage, _global_settings()))
-        ids = list(map(id, self.dims))
-        tokens = {
-            key: key if key in self.fixed else self._describe(dim)
-            for key, dim in dict(zip(ids, self.dims, strict=True)).items()
-        }
-        self.key.append(tuple(map(tokens.__getitem__, ids)))
+        self.key.append(label_dims(self.dims, self.fixed, self._describe))
 
     def _describe(self, dim: Dim) -> Hashable:
         """Adds a dim to `given` and to the key, unless it is there or cannot vary."""

@@ -10,19 +10,19 @@ import enum
 import functools
 import weakref
 from collections.abc import Callable, Hashable, Iterable
-from itertools import chain
-from operator import is_
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import returnn.frontend as rf
 import torch
 from returnn.tensor import Dim, Tensor
 
+from .. import _core
+from .._core import Rule
 from .holders import COLLECTIONS, Holder, Variable, attributes, is_record, variables
 
-_PLAIN = frozenset({type(None), bool, int, str, bytes})
+_MAX_TYPES = 256
 _MAX_MODULES = 64
 # Larger arrays count as equal by their identity.
 _MAX_COMPARED_BYTES = 1 << 16
@@ -66,7 +66,41 @@ class Wrapper:
     function: Callable[..., Any]
 
 
+class Rules(dict[type, object]):
+    """For each type, the value of a `Rule` of the binding, or a method of the walk."""
+
+    def __init__(self, walk: type[Walk], for_dims: Rule | str, for_tensors: Rule | str) -> None:
+        self._walk = walk
+        self._choices: list[tuple[Any, Rule | str]] = [
+            ((type(None), int, str, bytes, enum.Enum), Rule.PLAIN),
+            (float, Rule.FLOAT),
+            (Dim, for_dims),
+            (rf.Parameter, "visit_parameter"),
+            (Tensor, for_tensors),
+            (rf.Module, "visit_module"),
+            (dict, Rule.DICT),
+            ((tuple, frozenset), Rule.TUPLE),
+            (COLLECTIONS, "visit_collection"),
+            (FunctionType, "visit_function"),
+            (MethodType, "visit_method"),
+            (functools.partial, "visit_partial"),
+            (Wrapper, "visit_wrapper"),
+            ((np.ndarray, torch.Tensor), "visit_array"),
+        ]
+
+    def __missing__(self, kind: type) -> object:
+        has_attributes = kind.__dictoffset__ != 0 or hasattr(kind, "__slots__")
+        other = "visit_record" if is_record(kind) and has_attributes else "visit_value"
+        rule = next((rule for bases, rule in self._choices if issubclass(kind, bases)), other)
+        if len(self) >= _MAX_TYPES:  # A program may make classes without end.
+            self.clear()
+        self[kind] = rule.value if isinstance(rule, Rule) else getattr(self._walk, rule)
+        return self[kind]
+
+
 class Walk:
+    rules: ClassVar[Rules]
+
     def __init__(self, modules: Modules) -> None:
         self.modules = modules
         self.key: list[Any] = []
@@ -81,41 +115,11 @@ class Walk:
         self.fixed: dict[int, Dim] = {}
         #: The ids of dims that are global variables.
         self.global_dims: set[int] = set()
-        self._positions: dict[int, int] = {}
+        #: By id, the position of each of `objects`.
+        self.positions: dict[int, int] = {}
 
     def visit(self, values: Iterable[Any]) -> None:
-        add, positions, objects = self.key.append, self._positions, self.objects
-        walk: Any = type(self)
-        for value in values:
-            kind: Any = type(value)
-            if kind in _PLAIN:
-                add((kind, value))
-            elif kind is Dim:
-                self.visit_dim(value)
-            elif kind is float:
-                add(repr(value))  # Tells 0 from -0, and makes NaN equal itself.
-            elif kind is tuple:
-                add((kind, len(value)))
-                self.visit(value)
-            elif id(value) in positions:
-                add(positions[id(value)])
-            else:
-                positions[id(value)] = len(objects)
-                objects.append(value)
-                _visitor(walk, kind)(self, value)
-
-    def visit_dim(self, dim: Dim) -> None:
-        self.key.append(Dim)
-        self.dims.append(dim)
-
-    def visit_tensor(self, tensor: Tensor) -> None:
-        dims, sparse_dim = tensor._dims, tensor.sparse_dim
-        self.key += tensor.dtype, len(dims), tensor._feature_dim_axis, tensor._raw_tensor is None
-        self.tensors.append(tensor)
-        self.dims += dims
-        if sparse_dim is not None:
-            self.key.append("sparse")
-            self.dims.append(sparse_dim)
+        _core.visit(self, values)
 
     def visit_parameter(self, parameter: rf.Parameter) -> None:
         # No reference, so that a model can die. A variant ends with the parameters that it reads.
@@ -129,15 +133,9 @@ class Walk:
                 base = dim.get_same_base()
                 self.fixed |= {id(dim): dim, id(base): base}
 
-    def visit_dict(self, mapping: dict[Any, Any]) -> None:
-        self.key.append((type(mapping), *mapping))
-        self.holders.append(mapping)
-        self.visit(mapping.values())
-
-    def visit_sequence(self, values: Any) -> None:
+    def visit_collection(self, values: Any) -> None:
         self.key.append((type(values), len(values)))
-        if isinstance(values, COLLECTIONS):
-            self.holders.append(values)
+        self.holders.append(values)
         self.visit(values)
 
     def visit_variable(self, variable: Variable) -> None:
@@ -150,10 +148,10 @@ class Walk:
     def visit_record(self, record: object) -> None:
         self.key.append(type(record))
         for holder in attributes(record):
-            if isinstance(holder, dict):
-                self.visit_dict(holder)
-            elif isinstance(holder, Variable):
+            if isinstance(holder, Variable):
                 self.visit_variable(holder)
+            else:
+                self.visit((holder,))
 
     def visit_module(self, module: rf.Module) -> None:
         scan = self.modules.scan(module)
@@ -203,32 +201,9 @@ class Walk:
         self.key.append((type(value), value))
 
 
-_METHODS: list[tuple[Any, str]] = [
-    (rf.Parameter, "visit_parameter"),
-    (Tensor, "visit_tensor"),
-    (rf.Module, "visit_module"),
-    (dict, "visit_dict"),
-    ((*COLLECTIONS, tuple, frozenset), "visit_sequence"),
-    (FunctionType, "visit_function"),
-    (MethodType, "visit_method"),
-    (functools.partial, "visit_partial"),
-    (Wrapper, "visit_wrapper"),
-    ((np.ndarray, torch.Tensor), "visit_array"),
-    ((enum.Enum, int, float, str), "visit_value"),
-]
-
-
-@functools.lru_cache(maxsize=1024)
-def _visitor(walk: Any, kind: Any) -> Callable[[Any, Any], None]:
-    has_attributes = kind.__dictoffset__ != 0 or hasattr(kind, "__slots__")
-    other = "visit_record" if is_record(kind) and has_attributes else "visit_value"
-    return getattr(walk, next((name for bases, name in _METHODS if issubclass(kind, bases)), other))
-
-
 def is_plain_record(value: object) -> bool:
     """Whether a walk knows nothing of an object but its attributes."""
-    kind: Any = type(value)
-    return _visitor(Walk, kind) is Walk.visit_record
+    return Walk.rules[type(value)] is Walk.visit_record
 
 
 class Scan(Walk):
@@ -240,26 +215,24 @@ class Scan(Walk):
         self.changing: list[Any] = []
         self._submodules: list[rf.Module] = []
         self._views: list[Iterable[Any]] = []
-        self._positions[id(module)] = -1
+        self.positions[id(module)] = -1
         self.visit_module(module)
         del self._submodules[0]  # The scan must not keep it alive.
         self.part = Part(self.key)
         self._variables = [holder for holder in self.holders if isinstance(holder, Variable)]
         self._views += [
-            holder.values() if isinstance(holder, dict) else holder
+            holder.values() if isinstance(holder, dict) and type(holder) is not dict else holder
             for holder in self.holders
             if not isinstance(holder, Variable)
         ]
-        self._values = self._read(module)
+        self._values = _core.gather(self._places(module))
 
-    def _read(self, module: rf.Module) -> list[Any]:
-        values = [*chain.from_iterable(self._views), *map(Variable.get, self._variables)]
-        values += type(module), *map(type, self._submodules)
-        return values
+    def _places(self, module: rf.Module) -> list[Iterable[Any]]:
+        classes = map(type, (module, *self._submodules))
+        return [*self._views, map(Variable.get, self._variables), classes]
 
     def is_current(self, module: rf.Module) -> bool:
-        values = self._read(module)
-        return len(values) == len(self._values) and all(map(is_, values, self._values))
+        return _core.holds(self._places(module), self._values)
 
     def visit_module(self, module: rf.Module) -> None:
         self._submodules.append(module)
@@ -281,6 +254,10 @@ class Scan(Walk):
     def visit_array(self, array: Any) -> None:
         self.key.append(...)
         self.changing.append(array)
+
+
+Walk.rules = Rules(Walk, Rule.DIM, Rule.TENSOR)
+Scan.rules = Rules(Scan, "visit_dim", "visit_tensor")
 
 
 class Modules:
