@@ -63,6 +63,16 @@ def AppendInPlace : RF_FunctionPass<"rf-append-in-place"> {
   }];
 }
 
+def IndexCaches : RF_FunctionPass<"rf-index-caches"> {
+  let summary = "Reorder indices in place of the caches of a beam";
+  let description = [{
+    A beam search appends to each cache and then gathers it along the beam, which
+    copies all earlier steps. After this pass the rows stay in the *slots* that
+    they were written to, and the loop carries the slot of each hypothesis at
+    each step. Hypotheses with a common prefix then read the same memory.
+  }];
+}
+
 def ExpandDerivedDims : RF_FunctionPass<"rf-expand-derived-dims"> {
   let summary = "Compute the lengths of derived dims with tensor ops";
   let description = [{
@@ -144,10 +154,11 @@ def HoistInvariants : RF_FunctionPass<"rf-hoist-invariants"> {
 def SkipFinished : RF_FunctionPass<"rf-skip-finished"> {
   let summary = "Compute a loop's body only for the sequences that take its results";
   let description = [{
-    The ops that lead only to `rf.where(active, new, old)`, with a mask over the
-    batch, get a further dim. Its length is 1 for active sequences and 0 for the
-    others, which are thus padding. The pass leaves a body alone if it is small,
-    or if the sequences share the indices of its gathers and so run as vectors.
+    The ops that lead only to `rf.where(active, new, old)` or to
+    `rf.where(ended, old, new)`, with a mask over the batch, get a further dim.
+    Its length is 1 for active sequences and 0 for the others, which are thus
+    padding. The pass leaves a body alone if it is small, or if the sequences
+    share the indices of its gathers and so run as vectors.
   }];
 }
 

@@ -199,6 +199,8 @@ private:
             dimsOf(result), storage.extents(b, dimsOf(result)));
       else if (constantOffsets.contains(result))
         viewConstant(result);
+      else if (AppendOp append = findDirectAppend(result))
+        storage.tensors[result] = placeTail(b, storage, memory, append);
       else
         storage.tensors[result] = memory.allocate(result, slot);
     }
@@ -293,7 +295,8 @@ private:
 
   void emit(AppendOp op) {
     makeRoom(b, storage, memory, op);
-    outline("append", [&] { emitAppend(b, storage, op); });
+    if (!findDirectAppend(op.getTail()))
+      outline("append", [&] { emitAppend(b, storage, op); });
   }
 
   void emit(BindDimOp op) {

@@ -35,6 +35,10 @@ int64_t slotOf(Value tensor);
 void emitLoop(CodeBuilder &b, Storage &storage, HostMemory &memory, WhileOp loop,
               function_ref<void()> emitBody);
 
+/// The op that appends `tail`, if the kernel that makes it can store it right after the source.
+AppendOp findDirectAppend(Value tail);
+Buffer placeTail(CodeBuilder &b, Storage &storage, HostMemory &memory, AppendOp op);
+
 /// The first lets the memory of the source grow, and the second copies the tail there.
 void makeRoom(CodeBuilder &b, Storage &storage, HostMemory &memory, AppendOp op);
 void emitAppend(CodeBuilder &b, const Storage &storage, AppendOp op);

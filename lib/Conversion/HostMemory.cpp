@@ -70,10 +70,12 @@ static Value elementSize(CodeBuilder &b, Type element) {
   return b.index(storageType(element).getIntOrFloatBitWidth() / 8);
 }
 
-Buffer HostMemory::viewAs(Value bytes, Type element, DimsRef dims, ValueRange widths) {
+Buffer HostMemory::viewAs(Value bytes, Type element, DimsRef dims, ValueRange widths,
+                          Value skipped) {
+  skipped = skipped ? skipped : b.index(0);
   auto type = MemRefType::get({ShapedType::kDynamic}, storageType(element));
-  Value size = b.div(memref::DimOp::create(b, bytes, 0), elementSize(b, element));
-  Value memory = memref::ViewOp::create(b, type, bytes, b.index(0), size);
+  Value size = b.div(b.sub(memref::DimOp::create(b, bytes, 0), skipped), elementSize(b, element));
+  Value memory = memref::ViewOp::create(b, type, bytes, skipped, size);
   return Buffer::dense(b, memory, element, dims, widths);
 }
 

@@ -18,7 +18,8 @@ public:
   Value callForBytes(StringRef name, ValueRange arguments);
   Value addressOf(Value memory);
   Value countBytes(Type element, ValueRange widths);
-  Buffer viewAs(Value bytes, Type element, DimsRef dims, ValueRange widths);
+  /// The tensor starts after `skipped` of the bytes, if that is set.
+  Buffer viewAs(Value bytes, Type element, DimsRef dims, ValueRange widths, Value skipped = {});
 
   void fetchDim(DimAttr dim);
   void fetchStarts(DimAttr dim);

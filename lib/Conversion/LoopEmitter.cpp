@@ -72,19 +72,48 @@ void emitLoop(CodeBuilder &b, Storage &storage, HostMemory &memory, WhileOp loop
   fetch(loop.getResults());
 }
 
-void makeRoom(CodeBuilder &b, Storage &storage, HostMemory &memory, AppendOp op) {
-  Dims along = toDims(op.getAlong());
-  SmallVector<Value> widths = storage.extents(b, dimsOf(op));
-  // The sum of the extents is enough even if the program's lengths do not add up.
-  Value added = along.size() > 1 ? storage.extent(b, along[1]) : b.index(1);
-  widths[0] = b.max(widths[0], b.add(storage.extent(b, along[0]), added));
-  Value bytes = memory.callForBytes(
-      "rf_grow_workspace", {b.index(slotOf(op)), memory.countBytes(elementTypeOf(op), widths)});
-  Buffer buffer = memory.viewAs(bytes, elementTypeOf(op), dimsOf(op), widths);
-  storage.tensors[op] = buffer;
+AppendOp findDirectAppend(Value tail) {
+  auto op = tail.hasOneUse() ? dyn_cast<AppendOp>(*tail.user_begin()) : AppendOp();
+  if (!op || !tail.getDefiningOp<KernelOp>() || tail.getParentBlock() != op->getBlock() ||
+      !findCarrier(op.getSource()) || toDims(op.getAlong()).front().isRagged())
+    return {};
+  Dims order = unite(DimsRef(toDims(op.getAlong())).drop_front(), dimsOf(op).drop_front());
+  return DimsRef(order) == dimsOf(tail) ? op : AppendOp();
+}
+
+/// Gives the bytes of the source's slot, which has room for `rows` positions along its first dim.
+static Value grow(CodeBuilder &b, Storage &storage, HostMemory &memory, AppendOp op, Value rows) {
+  Type element = elementTypeOf(op);
+  SmallVector<Value> widths = storage.extents(b, dimsOf(op.getSource()));
+  widths[0] = rows;
+  Value bytes = memory.callForBytes("rf_grow_workspace",
+                                    {b.index(slotOf(op)), memory.countBytes(element, widths)});
   // The memory may have moved.
-  for (AppendOp earlier = op; earlier; earlier = earlier.getSource().getDefiningOp<AppendOp>())
-    storage.tensors[earlier.getSource()].memory = buffer.memory;
+  Value moved = memory.viewAs(bytes, element, {}, {}).memory;
+  for (; op; op = op.getSource().getDefiningOp<AppendOp>())
+    storage.tensors[op.getSource()].memory = moved;
+  return bytes;
+}
+
+static Value addExtents(CodeBuilder &b, const Storage &storage, AppendOp op) {
+  Dims along = toDims(op.getAlong());
+  return b.add(storage.extent(b, along[0]),
+               along.size() > 1 ? storage.extent(b, along[1]) : b.index(1));
+}
+
+Buffer placeTail(CodeBuilder &b, Storage &storage, HostMemory &memory, AppendOp op) {
+  Value bytes = grow(b, storage, memory, op, addExtents(b, storage, op));
+  Type element = elementTypeOf(op);
+  DimsRef dims = dimsOf(op.getTail());
+  Value taken = memory.countBytes(element, storage.extents(b, dimsOf(op.getSource())));
+  return memory.viewAs(bytes, element, dims, storage.extents(b, dims), taken);
+}
+
+void makeRoom(CodeBuilder &b, Storage &storage, HostMemory &memory, AppendOp op) {
+  SmallVector<Value> widths = storage.extents(b, dimsOf(op));
+  // That is enough even if the program's lengths do not add up.
+  Value bytes = grow(b, storage, memory, op, b.max(widths[0], addExtents(b, storage, op)));
+  storage.tensors[op] = memory.viewAs(bytes, elementTypeOf(op), dimsOf(op), widths);
 }
 
 void emitAppend(CodeBuilder &b, const Storage &storage, AppendOp op) {

@@ -41,6 +41,7 @@ void buildToCorePipeline(OpPassManager &passes) {
   functions.addPass(createCanonicalizeDims());
   functions.addPass(createNormalizeLoops());
   functions.addPass(createAppendInPlace());
+  functions.addPass(createIndexCaches());
   functions.addPass(createExpandDerivedDims());
   functions.addPass(createExpandViews());
   functions.addPass(createInsertChecks());

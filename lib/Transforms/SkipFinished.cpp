@@ -30,8 +30,9 @@ Value findMask(WhereOp op) {
 /// others, which makes the others padding.
 class Skipper {
 public:
-  Skipper(TensorBuilder &b, Block &body, Value mask)
-      : b(b), body(body), mask(mask), batch(dimsOf(mask)[0]) {}
+  /// With `marksActive`, the mask is true for the active sequences, and else for the others.
+  Skipper(TensorBuilder &b, Block &body, Value mask, bool marksActive)
+      : b(b), body(body), mask(mask), marksActive(marksActive), batch(dimsOf(mask)[0]) {}
 
   /// False if that is not worth it.
   bool run() {
@@ -45,7 +46,8 @@ public:
 
     b.moveTo(skipped.back());
     active = b.fresh.create("active", batch);
-    b.bind(active, b.cast(mask, b.getI64Type()));
+    Value isActive = marksActive ? mask : b.apply(ElementwiseKind::LogicalNot, mask);
+    b.bind(active, b.cast(isActive, b.getI64Type()));
     for (Operation *op : llvm::reverse(skipped))
       rewrite(op);
     sortTopologically(&body);
@@ -65,7 +67,8 @@ private:
 
   bool isMasked(OpOperand &use) const {
     auto where = dyn_cast<WhereOp>(use.getOwner());
-    return where && where->getBlock() == &body && &use == &where.getOnTrueMutable() &&
+    return where && where->getBlock() == &body &&
+           &use == &(marksActive ? where.getOnTrueMutable() : where.getOnFalseMutable()) &&
            findMask(where) == mask;
   }
 
@@ -142,6 +145,7 @@ private:
   TensorBuilder &b;
   Block &body;
   Value mask;
+  bool marksActive;
   DimAttr batch, active;
   /// The last op first.
   SetVector<Operation *> skipped;
@@ -159,7 +163,8 @@ struct SkipFinished final : ProgramPass<impl::SkipFinishedBase<SkipFinished>> {
         if (Value mask = findMask(where))
           masks.insert(mask);
       for (Value mask : masks)
-        if (Skipper(b, *loop.getBody(), mask).run())
+        if (Skipper(b, *loop.getBody(), mask, true).run() ||
+            Skipper(b, *loop.getBody(), mask, false).run())
           break;
     }
   }

@@ -1,5 +1,6 @@
 // RUN: rf-opt %s --rf-normalize-loops | FileCheck %s --check-prefix=NORMAL
 // RUN: rf-opt %s --rf-append-in-place | FileCheck %s --check-prefix=APPEND
+// RUN: rf-opt %s --rf-append-in-place --rf-index-caches | FileCheck %s --check-prefix=INDEX
 // RUN: rf-opt %s --rf-to-core --rf-hoist-invariants | FileCheck %s --check-prefix=HOIST
 // RUN: rf-opt %s --rf-to-core --rf-skip-finished | FileCheck %s --check-prefix=SKIP
 // RUN: rf-opt %s --rf-to-core --rf-hoist-invariants --rf-form-kernels --rf-plan-memory \
@@ -124,6 +125,19 @@ func.func @finished_sequences(%c: !C, %m: !M, %x: !X, %y: !Y, %w: !W, %b: !rf.di
   return %z : !Y
 }
 
+// SKIP-LABEL: func @mask_of_the_finished(
+//       SKIP:   rf.activation logical_not %arg1
+//       SKIP:   rf.matmul {{.*}} -> !rf.tensor<[#batch, #active{{.*}}, #out], f32>
+func.func @mask_of_the_finished(%c: !C, %m: !M, %x: !X, %y: !Y, %w: !W, %b: !rf.dim<#B>) -> !Y {
+  %z = rf.while %c, %y : !C, !Y -> !Y {
+  ^bb0(%old: !Y):
+    %new = rf.matmul %x, %w over [#F] : !X, !W -> !Y
+    %next = rf.where %m, %old, %new : !M, !Y, !Y -> !Y
+    rf.yield %c, %next : !C, !Y
+  }
+  return %z : !Y
+}
+
 // SKIP-LABEL: func @product_that_all_need(
 //   SKIP-NOT:   active
 func.func @product_that_all_need(%c: !C, %m: !M, %x: !X, %y: !Y, %w: !W, %b: !rf.dim<#B>) -> (!Y, !Y) {
@@ -134,4 +148,27 @@ func.func @product_that_all_need(%c: !C, %m: !M, %x: !X, %y: !Y, %w: !W, %b: !rf
     rf.yield %c, %next, %new : !C, !Y, !Y
   }
   return %z#0, %z#1 : !Y, !Y
+}
+
+// INDEX-LABEL: func @beam(
+//       INDEX:   ^bb0({{.*}}!rf.tensor<[#batch, #history, #slot, #in], f32>, {{.*}}!rf.tensor<[#history, #batch, #beam], i32>):
+//       INDEX:     %[[ROWS:.+]] = rf.append {{.*}} f32>{{$}}
+//       INDEX:     rf.yield {{.*}}, %[[ROWS]],
+#K = #rf.dim<"beam", 4>
+!Rows = !rf.tensor<[#B, #K, #F], f32>
+!Origins = !rf.tensor<[#B, #K], i32>
+!Before = !rf.tensor<[#B, #H, #K, #F], f32>
+!After = !rf.tensor<[#B, #H1, #K, #F], f32>
+func.func @beam(%c: !C, %x: !Rows, %origins: !Origins, %b: !rf.dim<#B>) -> !rf.tensor<[#B, #R, #K, #F], f32> {
+  %g = rf.static_dim : !rf.dim<#G>
+  %start = rf.expand_dims %x by [#G] : !Rows -> !rf.tensor<[#B, #G, #K, #F], f32>
+  %r, %y = rf.while %c, %g, %start : !C, !rf.dim<#G>, !rf.tensor<[#B, #G, #K, #F], f32> -> !rf.dim<#R>, !rf.tensor<[#B, #R, #K, #F], f32> {
+  ^bb0(%h: !rf.dim<#H>, %a: !Before):
+    %zero = rf.constant 0 : i32
+    %h1 = rf.derive_dim add %h, 1 : !rf.dim<#H> -> !rf.dim<#H1>
+    %longer = rf.pad constant %a along [#H] into [#H1](%h1) left %zero fill %x : !Before, !N fill !Rows -> !After
+    %next = rf.gather %longer at %origins along [#K] : !After, !Origins -> !After
+    rf.yield %c, %h1, %next : !C, !rf.dim<#H1>, !After
+  }
+  return %y : !rf.tensor<[#B, #R, #K, #F], f32>
 }

@@ -27,10 +27,12 @@ class RandomLoops(RandomProgram):
         return super().choose_step()
 
     def take_scope(self) -> None:
+        dims = [self.batch, self.static_dim("beam", 3), self.static_dim("row", 17)]
+        wide = self.input([*dims, self.random.choice(list(self.lengths))], "f32")
         lines, extents, lengths = self.function.lines, dict(self.extents), dict(self.lengths)
         try:
             self.depth += 1
-            results = self.loop(list(extents))
+            results = self.loop(wide if self.chance(0.4) else self.pick(exact=True))
         finally:
             self.depth -= 1
             self.function.lines, self.extents, self.lengths = lines, extents, lengths
@@ -80,15 +82,26 @@ class RandomLoops(RandomProgram):
         self.used.add(tail)
         return into, result
 
-    def loop(self, outer: list[Dim]) -> dict[Dim, int]:
+    def reorder(self, cache: Tensor, grown: Dim) -> Tensor:
+        """As a beam search does."""
+        plain = [d for d in without(cache.dims, [grown]) if d in self.lengths and not d.per]
+        beams = [d for d in plain if not any(d in other.per for other in cache.dims)]
+        if not beams:
+            return cache
+        beam = self.random.choice(beams)
+        origins = self.input([beam, *self.some(plain, 0, 1)], "i32", self.extents[beam])
+        text = f"gather {cache} at {origins} along [{beam}]"
+        return self.op(text, [cache, origins], cache.dims, cache.dtype)
+
+    def loop(self, cache: Tensor) -> dict[Dim, int]:
         """Gives the dim that it binds, if any."""
         is_branch, lines = self.chance(0.25), self.function.lines
         limit = self.input([], "i32", MOST_STEPS + 1)
         start = self.constant(0, "i32")
         enters = self.elementwise("compare less", [start, limit], "i1")
         initial = [start, *(self.pick(exact=True) for _ in range(self.random.randint(1, 2)))]
-        cache = self.pick(exact=True)
         self.used.update([enters, *initial])
+        outer = list(self.extents)
         leaves = [d for d in cache.dims if not any(d in other.per for other in outer)]
         grown = self.some(leaves, 1, 1)[0] if leaves and self.chance(0.6) else None
 
@@ -105,6 +118,8 @@ class RandomLoops(RandomProgram):
         if grown:
             longer = self.grow(arguments[-1], inside)
             self.take_steps(self.random.randint(0, 2))
+            if self.chance(0.5):
+                longer = longer[0], self.reorder(longer[1], longer[0])
 
         step = arguments[0]
         following = [self.elementwise("combine add", [step, self.constant(1, "i32")], "i32")]
@@ -116,7 +131,7 @@ class RandomLoops(RandomProgram):
             loose = [t for t, e in self.errors.items() if not e and t not in self.used]
             new = self.fit(loose[-1] if loose else self.pick(exact=True), old.dims, old.dtype)
             if self.batch in old.dims and self.chance(0.7):
-                new = self.elementwise("where", [active, new, old], old.dtype)
+                new = self.elementwise("where", [active, *self.shuffled([new, old])], old.dtype)
             following.append(old if self.chance(0.1) else new)
         following += longer if grown else []
         self.used.update(following)
