@@ -27,6 +27,8 @@ SourceFile::SourceFile(StringRef path)
     llvm::errs() << "error: " << error << "\n";
     return;
   }
+  if (failed(verifyNesting(*text)))
+    return;
   sources.AddNewSourceBuffer(std::move(text), SMLoc());
   module = parseSourceFile<ModuleOp>(sources, &context);
 }

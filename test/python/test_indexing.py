@@ -7,7 +7,7 @@ from returnn.config import Config, global_config_ctx
 from returnn.frontend import scatter_logsumexp
 from returnn.tensor import Dim
 
-from harness import FLOATS, Batch, assert_close
+from harness import FLOATS, Batch, assert_close, remarks_on
 
 MODES = ["sum", "max", "min", "mean", "logsumexp", "logmeanexp", "argmax"]
 
@@ -175,3 +175,21 @@ def test_a_negative_index_counts_from_each_sequences_end(target):
     results = batch.run(lambda x: [rf.gather(x, indices=i, axis=time) for i in (-1, -2)], target)
     assert_close(results["0"], [3, 5, 7, 0])
     assert_close(results["1"], [2, 4, 0, 0])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_sequences_take_their_lengths_along_to_other_places(version, target):
+    b = Batch(3)
+    time = b.dynamic("time", [4, 1, 2])
+    b.add("x", [b.batch, time])
+
+    def function(x):
+        order = (rf.range_over_dim(b.batch) + 1) % 3
+        moved = 2 * rf.gather(x, indices=order, axis=b.batch)
+        own = Dim(rf.gather(time.get_size_tensor(), indices=order, axis=b.batch), name="own")
+        if version == 1:
+            return rf.replace_dim(moved, in_dim=time, out_dim=own)[0]
+        return rf.replace_dim_v2(moved, in_dim=time, out_dim=own)
+
+    with remarks_on(__file__, target):
+        b.check(function, target)

@@ -304,10 +304,33 @@ class Recorder:
             value = self._rename(value, renamed)
         return self.expand(value, tuple(new for old, new in pairs if not isinstance(old, Axis)))
 
+    def is_reordered(self, value: TensorValue, axis: Axis) -> bool:
+        """Whether a gather has moved sequences along `axis` to the places of others.
+
+        Their lengths stay behind, so the ends of the longer ones are in the padding.
+        """
+        lengths = self.define(axis)
+        pending, seen = [value] if lengths and lengths.per else [], set()
+        while lengths and pending:
+            op = (tensor := pending.pop()).op
+            if op is None or op in seen:
+                continue
+            seen.add(op)
+            along = op.arguments[1] if op.syntax.startswith("rf.gather") else ()
+            if isinstance(along, tuple) and any(
+                a in along and a in tensor.axes for a in lengths.per
+            ):
+                return True
+            pending += (x for x in op.arguments if isinstance(x, TensorValue) and axis in x.axes)
+        return False
+
     def _rename(self, value: TensorValue, pairs: Sequence[tuple[Axis, Axis]]) -> TensorValue:
         if all(self.have_equal_lengths(old, new) for old, new in pairs):
             bounds = "in_bounds"
-        elif any(_may_reach_padding(old.dim, new.dim) for old, new in pairs):
+        elif any(
+            _may_reach_padding(old.dim, new.dim) or self.is_reordered(value, old)
+            for old, new in pairs
+        ):
             bounds = "unmasked"
         else:
             bounds = "checked"

@@ -303,5 +303,7 @@ def replace_dim_v2(
             holds = rf.compare(out_dim.get_dim_value_tensor(), kind, in_dim.get_dim_value_tensor())
             message = f'"{out_dim.name}" is {change} than "{in_dim.name}", which is not allowed'
             r.require(r.value_of(holds), message)
-    result = r.gather(r.value_of(source), [r.iota(into[0])], along, "unchecked")
+    value = r.value_of(source)
+    bounds = "unmasked" if r.is_reordered(value, along[0]) else "unchecked"
+    result = r.gather(value, [r.iota(into[0])], along, bounds)
     return like(source, "replace_dim", result, along, into)
