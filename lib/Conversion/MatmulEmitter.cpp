@@ -114,31 +114,25 @@ private:
   /// The memory of `tensor`, if it holds all rows at equal distances and each as a run of `inner`.
   /// A GPU has all its tiles in shared memory.
   std::optional<Buffer> findMatrix(Value tensor, DimsRef inner) const {
-    Renamed source(tensor);
-    auto stored = storage.tensors.find(source.tensor);
-    Dims dims = withoutUnitDims(source.dims), run = withoutUnitDims(inner);
-    if (storage.isOnGPU || stored == storage.tensors.end() ||
-        DimsRef(dims).take_back(run.size()) != DimsRef(run) || !isRunIn(layout.allRows(), dims) ||
-        (isRagged ? !stored->second.rowStarts || source.dims[1] != layout.rows.major
+    Dims order = Renamed(tensor).dims, dims = withoutUnitDims(order), run = withoutUnitDims(inner);
+    std::optional<Buffer> buffer = storage.find(tensor);
+    if (storage.isOnGPU || !buffer || DimsRef(dims).take_back(run.size()) != DimsRef(run) ||
+        !isRunIn(layout.allRows(), dims) ||
+        (isRagged ? !buffer->rowStarts || order[1] != layout.rows.major
                   : layout.sequences && layout.rows.major.isRagged()))
       return std::nullopt;
-    Buffer buffer = stored->second;
-    buffer.dims.assign(source.dims.end() - buffer.dims.size(), source.dims.end());
     return buffer;
   }
 
   /// The memory of the right side, if that is a matrix of `outer` by `inner`, which is contiguous.
   std::optional<Buffer> findColumns(MatmulOp product, DimsRef outer, DimsRef inner) const {
-    Renamed source(product.getRhs());
-    auto stored = storage.tensors.find(source.tensor);
-    Dims dims = withoutUnitDims(source.dims), run = withoutUnitDims(inner);
-    if (storage.isOnGPU || stored == storage.tensors.end() || stored->second.rowStarts ||
-        DimsRef(dims).take_back(run.size()) != DimsRef(run) || !isRunIn(outer, dims) ||
-        withoutUnitDims(outer).empty())
+    std::optional<Buffer> buffer = storage.find(product.getRhs());
+    if (storage.isOnGPU || !buffer || buffer->rowStarts || withoutUnitDims(outer).empty())
       return std::nullopt;
-    Buffer buffer = stored->second;
-    buffer.dims = source.dims;
-    return buffer;
+    Dims dims = withoutUnitDims(buffer->dims), run = withoutUnitDims(inner);
+    return DimsRef(dims).take_back(run.size()) == DimsRef(run) && isRunIn(outer, dims)
+               ? buffer
+               : std::nullopt;
   }
 
   /// The other sequences follow the first one, as if it were that long.

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "rf/Analysis/Views.h"
 
 namespace rf {
 
@@ -80,6 +81,16 @@ Value Storage::bound(CodeBuilder &b, DimAttr dim, DimsRef space, PositionOf posi
     return extent(b, dim);
   const Buffer &lengths = dims.at(dim).lengths;
   return toIndex(b, lengths.load(b, position), lengths.element);
+}
+
+std::optional<Buffer> Storage::find(Value tensor) const {
+  Renamed source(tensor);
+  auto stored = tensors.find(source.tensor);
+  if (stored == tensors.end())
+    return std::nullopt;
+  Buffer buffer = stored->second;
+  buffer.dims.assign(source.dims.end() - buffer.dims.size(), source.dims.end());
+  return buffer;
 }
 
 Box Storage::wholeBox(CodeBuilder &b, DimsRef list) const {

@@ -74,6 +74,9 @@ public:
   SmallVector<Value> extents(CodeBuilder &b, DimsRef list) const;
   /// Where `dim` ends in a tensor over `space`.
   Value bound(CodeBuilder &b, DimAttr dim, DimsRef space, PositionOf position) const;
+  /// The memory of a tensor that is stored, perhaps under other tags, with the tags of `tensor`.
+  std::optional<Buffer> find(Value tensor) const;
+
   bool isMembers(DimAttr dim) const { return !dim.isStatic() && dims.at(dim).average; }
   /// All positions up to the extents.
   Box wholeBox(CodeBuilder &b, DimsRef list) const;

@@ -8,9 +8,15 @@
 
 namespace rf {
 
+static Value withoutRepeats(Value tensor) {
+  while (auto expand = tensor.getDefiningOp<ExpandDimsOp>())
+    tensor = expand.getSource();
+  return tensor;
+}
+
 /// Whether the memory behind `tensor` runs along `dims`.
 static bool runsAlong(Value tensor, DimsRef dims) {
-  Dims stored = withoutUnitDims(Renamed(tensor).dims);
+  Dims stored = withoutUnitDims(Renamed(withoutRepeats(tensor)).dims);
   return !stored.empty() && llvm::is_contained(dims, stored.back());
 }
 
@@ -81,6 +87,12 @@ Value Tiles::count(DimsRef dims, const Box &box) {
 void Tiles::fill(Matrix matrix, Value tensor, DimsRef rows, DimsRef columns, const Box &box) {
   Buffer target = place(matrix, rows, columns, box);
   GenericBuilder generic(b, storage, box, loopsOf(target.dims, box));
+  // The hardware does not foresee short rows with gaps between them, as those of one head have.
+  constexpr int64_t kRowsAhead = 16, kShortRow = 256;
+  if (std::optional<Buffer> source = storage.find(withoutRepeats(tensor));
+      source && !storage.isOnGPU && areStatic(columns) && staticVolume(columns) <= kShortRow)
+    if (Value stride = source->strideAlong(rows.front()))
+      generic.prefetch(*source, b.mul(stride, b.index(kRowsAhead)));
   generic.store(target, generic.evaluate(tensor));
   generic.finish();
 }
