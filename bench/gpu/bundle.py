@@ -23,6 +23,7 @@ SHARED = (
     "definition",
     "engine",
     "formatting",
+    "loops",
     "models",
     "peer_cache",
     "peers",
@@ -43,6 +44,7 @@ def copy_scripts(bundle: Path) -> None:
             copy_file(path, bundle / elsewhere.get(path.name, f"gpu/{path.name}"))
     for module in SHARED:
         copy_file(ROOT / f"{module}.py", bundle / f"{module}.py")
+    copy_file(ROOT.parent / "examples" / "search.py", bundle / "search.py")
     copy_file(ROOT.parent / "docs" / "gpu-bundle.md", bundle / "README.md")
 
 

@@ -24,6 +24,7 @@ from gpu.processes import (
     find_sanitizer,
 )
 from gpu.selection import add_selection, selected
+from loops import LOOPS
 from peers import use_torch
 from worker import EngineError
 
@@ -123,7 +124,9 @@ class Run:
         for name in self.names:
             if self._may_start(job := f"time {name} ({profile})"):
                 try:
-                    timing = self.client.ask("time", name, profile, self.args.peers)
+                    # A static trace would unroll a loop, or fail on it.
+                    peers = [p for p in self.args.peers if p == "eager" or name not in LOOPS]
+                    timing = self.client.ask("time", name, profile, peers)
                 except EngineError as failure:
                     timing = report.Timing(failures={"the run": str(failure)})
                 if timing.failures:

@@ -1,12 +1,17 @@
-"""The workloads of a bundle: the ops in all variants, and the models that need no download."""
+"""The workloads of a bundle: the ops in all variants, and the models and loops that need no download."""
 
 import argparse
 
 import workloads
 from batches import VARIANTS
+from loops import LOOPS
 from models import MODELS
 
-_MODELS = {name: model for name, model in MODELS.items() if name != "wav2vec2"}
+_MODELS = {
+    name: model
+    for name, model in (MODELS | LOOPS).items()
+    if name not in ("wav2vec2", "generation")
+}
 WORKLOADS = workloads.WORKLOADS | _MODELS
 
 

@@ -35,7 +35,9 @@ def call(*command: str | Path) -> str:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         words = " ".join(map(str, command))
-        raise AssertionError(f"{words} ended with status {done.returncode}:\n{done.stderr[:3000]}")
+        start = max(done.stderr.find("error:") - 200, 0)  # Remarks may come before it.
+        message = done.stderr[start:][:3000]
+        raise AssertionError(f"{words} ended with status {done.returncode}:\n{message}")
     return done.stdout
 
 

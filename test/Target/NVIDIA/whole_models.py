@@ -1,4 +1,4 @@
-"""The kernels of the benchmark's blocks and models assemble without spills."""
+"""The kernels of the benchmark's blocks, models and loops assemble without spills."""
 # REQUIRES: cuda-toolkit
 # RUN: rm -rf %t && mkdir %t
 # RUN: env PYTHONPATH=%source_dir/python:%source_dir/bench:%source_dir/test/support %python %s %t
@@ -6,13 +6,15 @@
 import sys
 from pathlib import Path
 
+from loops import LOOPS
 from models import MODELS, SHALLOW_CONFORMER
 from targets import assemble
 
 folder = Path(sys.argv[1])
 program = folder / "model.mlir"
 names = "gated_ffn", "rel_pos_attention", "transformer_lm"
-for workload in [*map(MODELS.get, names), SHALLOW_CONFORMER]:
+loops = "fsa_forward", "blstm_ctc", "beam_search"
+for workload in [*map(MODELS.get, names), SHALLOW_CONFORMER, *map(LOOPS.get, loops)]:
     workload.export(program)
-    program.with_suffix(".safetensors").unlink()
+    program.with_suffix(".safetensors").unlink(missing_ok=True)
     assemble(program, "main", folder)
