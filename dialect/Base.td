@@ -29,7 +29,9 @@ def RF_Dialect : Dialect {
     Arguments and results take the attribute `rf.name`, their key in files and
     dicts. An argument with the unit attribute `rf.weight` is read from the
     weight file. A result with that attribute, and with the name and the type of
-    a weight, is no output but the weight's value in later calls.
+    a weight, is no output but the weight's value in later calls. With the unit
+    attribute `rf.complex`, the last dim of an input or an output holds real and
+    imaginary parts, and Python passes it as a complex array without that axis.
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;

@@ -51,12 +51,14 @@ LogicalResult RFDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsig
 
 LogicalResult RFDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
                                                      NamedAttribute attribute) {
-  bool isKnown = attribute.getName() == kNameAttr
-                     ? isa<StringAttr>(attribute.getValue())
-                     : attribute.getName() == kWeightAttr && isa<UnitAttr>(attribute.getValue());
+  bool isKnown =
+      attribute.getName() == kNameAttr
+          ? isa<StringAttr>(attribute.getValue())
+          : llvm::is_contained({kWeightAttr, kComplexAttr}, attribute.getName().strref()) &&
+                isa<UnitAttr>(attribute.getValue());
   if (!isKnown || !isa<func::FuncOp>(op))
     return op->emitError() << "unexpected attribute " << attribute.getName()
-                           << "; expected a string rf.name or the unit rf.weight";
+                           << "; expected a string rf.name, or the unit rf.weight or rf.complex";
   return success();
 }
 

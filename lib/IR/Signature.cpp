@@ -158,12 +158,16 @@ std::string ProgramSignature::toJSON() {
   for (BlockArgument input : inputs) {
     Object entry = tensor(getInputName(function, input.getArgNumber()), input);
     entry["weight"] = function.getArgAttr(input.getArgNumber(), kWeightAttr) != nullptr;
+    if (function.getArgAttr(input.getArgNumber(), kComplexAttr))
+      entry["complex"] = true;
     inputList.push_back(std::move(entry));
   }
   for (auto [i, value] : llvm::enumerate(function.front().getTerminator()->getOperands())) {
     Object entry = tensor(getOutputName(function, i), value);
     if (isUpdate(function, i))
       entry["weight"] = true;
+    if (function.getResultAttr(i, kComplexAttr))
+      entry["complex"] = true;
     outputList.push_back(std::move(entry));
   }
   for (AssertOp assertion : assertions) {

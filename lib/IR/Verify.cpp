@@ -134,6 +134,26 @@ static LogicalResult verifyWeights(func::FuncOp function) {
   return success();
 }
 
+static bool holdsComplexParts(Type type) {
+  auto tensor = dyn_cast<TensorType>(type);
+  return tensor && isa<Float32Type, Float64Type>(tensor.getElementType()) &&
+         !tensor.getDims().empty() && tensor.getDims().back().getSize() == 2;
+}
+
+static LogicalResult verifyComplex(func::FuncOp function) {
+  auto refuse = [&](const std::string &name) {
+    return function.emitError() << "'" << name
+                                << "' is complex, so it needs f32 or f64 and a last dim of size 2";
+  };
+  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes()))
+    if (function.getArgAttr(i, kComplexAttr) && !holdsComplexParts(type))
+      return refuse(getInputName(function, i));
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
+    if (function.getResultAttr(i, kComplexAttr) && !holdsComplexParts(type))
+      return refuse(getOutputName(function, i));
+  return success();
+}
+
 static LogicalResult verifyUpdates(func::FuncOp function) {
   llvm::StringMap<Type> weights;
   for (auto [i, type] : llvm::enumerate(function.getArgumentTypes()))
@@ -256,7 +276,7 @@ LogicalResult verifyProgram(func::FuncOp function) {
                                     << describe(dim) << ", but no argument binds it";
   return success(succeeded(bindings.verifyOps(function.front(), 0)) &&
                  succeeded(verifyNames(function)) && succeeded(verifyWeights(function)) &&
-                 succeeded(verifyUpdates(function)));
+                 succeeded(verifyComplex(function)) && succeeded(verifyUpdates(function)));
 }
 
 LogicalResult verifyInProgram(Operation *op) {

@@ -12,7 +12,8 @@ static TensorSpec readTensor(const nlohmann::json &entry) {
   std::optional<DType> dtype = findDType(name);
   if (!dtype)
     throw Error("the program's signature has the unknown dtype ", name);
-  return {entry.at("name"), *dtype, entry.at("dims"), entry.value("weight", false)};
+  return {entry.at("name"), *dtype, entry.at("dims"), entry.value("weight", false),
+          entry.value("complex", false)};
 }
 
 static void addKeys(std::vector<Key> &keys, const TensorSpec &tensor, size_t index,

@@ -115,7 +115,7 @@ Array borrowTensor(nb::handle object, nb::object &holder) {
   bool isOnDevice = tensor.device.device_type == nb::device::cuda::value;
   if (!isOnDevice && tensor.device.device_type != nb::device::cpu::value &&
       tensor.device.device_type != nb::device::cuda_host::value)
-    throw Error("is on ", nb::str(object.attr("device")).c_str(),
+    throw Error("is on ", nb::str(nb::getattr(object, "device")).c_str(),
                 ", but must be on the CPU or an NVIDIA GPU");
   auto types = runtime::allDTypes();
   auto type =

@@ -1,6 +1,7 @@
 #include "Function.h"
 
 #include "Arrays.h"
+#include "Complex.h"
 
 namespace rf::python {
 using runtime::Array;
@@ -50,6 +51,16 @@ static auto asCall(Action action) {
   }
 }
 
+static bool isComplex(const runtime::Key &key, const std::vector<runtime::TensorSpec> &tensors) {
+  return !key.isSize && tensors[key.index].isComplex;
+}
+
+static nb::object toOutput(const runtime::Signature &signature, size_t key, Array array,
+                           bool isForTorch) {
+  nb::object output = (isForTorch ? toTorch : toNumPy)(std::move(array));
+  return isComplex(signature.outputKeys[key], signature.outputs) ? joinComplex(output) : output;
+}
+
 /// The arguments of one call.
 class Function::Call {
 public:
@@ -58,8 +69,11 @@ public:
         holders(function.inputKeys.size()) {}
 
   void pass(size_t key, nb::handle entry) {
-    forEntry("input", function.inputKeys[key],
-             [&] { arguments[key] = borrowArray(entry, holders[key]); });
+    const runtime::Signature &signature = function.engine->getSignature();
+    bool isSplit = isComplex(signature.inputKeys[key], signature.inputs);
+    forEntry("input", function.inputKeys[key], [&] {
+      arguments[key] = borrowArray(isSplit ? splitComplex(entry) : nb::borrow(entry), holders[key]);
+    });
     if (arguments[key]->isOnDevice && !options.ordinal)
       options = followTensor(entry);
   }
@@ -98,7 +112,7 @@ nb::dict Function::call(nb::handle inputs) const {
     nb::dict outputs;
     for (size_t i = 0; i < results.size(); ++i)
       forEntry("output", outputKeys[i], [&] {
-        outputs[outputKeys[i]] = (isForTorch ? toTorch : toNumPy)(std::move(results[i]));
+        outputs[outputKeys[i]] = toOutput(signature, i, std::move(results[i]), isForTorch);
       });
     return outputs;
   });
@@ -135,7 +149,8 @@ nb::list PositionalFunction::call(const nb::list &entries) const {
     std::vector<Array> results = call.run(/*isForTorch=*/true);
     nb::list tensors;
     for (size_t key : outputs)
-      tensors.append(toTorch(std::move(results[key])));
+      tensors.append(toOutput(function.engine->getSignature(), key, std::move(results[key]),
+                              /*isForTorch=*/true));
     return tensors;
   });
 }

@@ -69,7 +69,7 @@ func.func @output_names_differ(%x: !X) -> (!X {rf.name = "y"}, !X {rf.name = "y"
 
 // -----
 
-// expected-error @below {{unexpected attribute "rf.key"; expected a string rf.name or the unit rf.weight}}
+// expected-error @below {{unexpected attribute "rf.key"; expected a string rf.name, or the unit rf.weight or rf.complex}}
 func.func @attribute_is_known(%x: !rf.tensor<[], f32> {rf.key = "x"}) {
   return
 }
@@ -120,3 +120,12 @@ func.func @one_update_per_weight(%w: !X {rf.name = "w", rf.weight})
 // -----
 
 func.func private @declaration_is_left_alone(!rf.tensor<[], f32>)
+
+// -----
+
+#F = #rf.dim<"feature", 3>
+// expected-error @below {{'z' is complex, so it needs f32 or f64 and a last dim of size 2}}
+func.func @complex_numbers_have_two_parts(%z: !rf.tensor<[#F], f32> {rf.name = "z", rf.complex}) {
+  %0 = rf.constant 1.0 : f32
+  return
+}

@@ -10,6 +10,7 @@ namespace rf {
 
 constexpr llvm::StringLiteral kNameAttr = "rf.name";
 constexpr llvm::StringLiteral kWeightAttr = "rf.weight";
+constexpr llvm::StringLiteral kComplexAttr = "rf.complex";
 /// Holds the JSON of a ProgramSignature on a function that has left the rf dialect.
 constexpr llvm::StringLiteral kSignatureAttr = "rf.signature";
 

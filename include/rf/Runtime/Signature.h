@@ -24,6 +24,8 @@ struct TensorSpec {
   std::vector<size_t> dims;
   /// Of an output: it is the next value of a weight, and has no key.
   bool isWeight = false;
+  /// The last dim holds real and imaginary parts.
+  bool isComplex = false;
   /// Of an input: it is a weight, and an output gives its next value.
   bool isUpdated = false;
 };

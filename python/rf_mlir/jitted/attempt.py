@@ -21,7 +21,7 @@ from ..tracer.graph import TensorValue
 from ..tracer.isolation import DimStates, replaced
 from ..tracer.raw import Traced
 from ..tracer.recorder import Recorder
-from ..tracer.signature import declare_dims, is_supported
+from ..tracer.signature import as_declared, declare_dims, declare_input, is_supported
 from .call import Call, is_scalar
 from .derivations import Aliases, Arithmetic
 from .holders import Holder, contents, fill
@@ -131,10 +131,8 @@ class Attempt:
             return finish(self.recorder)
 
     def _add_input(self, tensor: Tensor) -> TensorValue:
-        inputs = self.recorder.graph.inputs
-        name = f"{tensor.name}#{len(inputs)}"
-        inputs.append(TensorValue(axes_of(tensor.dims), tensor.dtype, tensor.sparse_dim, name=name))
-        return inputs[-1]
+        name = f"{tensor.name}#{len(self.recorder.graph.inputs)}"
+        return declare_input(self.recorder, name, tensor)
 
     @contextmanager
     def _lent_tensors(self) -> Iterator[list[Any]]:
@@ -149,7 +147,8 @@ class Attempt:
                     self.tensors[value.name] = position
                 else:
                     value = TensorValue(axes_of(tensor.dims), tensor.dtype)
-                stack.enter_context(replaced(tensor, "_raw_tensor", recorder.raw(value)))
+                raw = recorder.raw(as_declared(value, tensor))
+                stack.enter_context(replaced(tensor, "_raw_tensor", raw))
             self._declare_dims()
             yield [tensor.raw_tensor for tensor in call.tensors]
 

@@ -14,6 +14,7 @@ from ..errors import CompileError, UnsupportedError
 from ..tracer.axes import Axis, axes_of
 from ..tracer.graph import TensorValue
 from ..tracer.ops.arrays import Array
+from ..tracer.ops.signal import as_output
 from ..tracer.raw import Traced
 from ..tracer.recorder import Recorder, no_lengths
 from ..tracer.signature import declare_output, is_supported
@@ -163,6 +164,7 @@ class Results:
 
     def output(self, tensor: Tensor) -> int:
         """The position among the program's outputs."""
+        tensor = as_output(tensor)
         value, outputs = self.recorder.value_of(tensor), self.recorder.graph.outputs
         is_in_order = value.axes == axes_of(tensor.dims)
         if is_in_order and value in self._outputs:

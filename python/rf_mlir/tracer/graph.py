@@ -93,7 +93,13 @@ class TensorValue(Value):
 class ComplexValue(TensorValue):
     """No op gives this, as the dialect has no complex dtype."""
 
-    parts: tuple[TensorValue, TensorValue] = field(kw_only=True)
+    #: The real and the imaginary one, or an input that has both along `COMPLEX_PARTS`.
+    parts: tuple[TensorValue, TensorValue] | TensorValue = field(kw_only=True)
+
+
+#: The last dim of a complex input or output.
+COMPLEX_PARTS = Dim(2, name="real_imag")
+REAL_DTYPES = {"complex64": "float32", "complex128": "float64"}
 
 
 @dataclass(eq=False, repr=False)

@@ -11,7 +11,7 @@ from typing import Any
 from .. import _core
 from ..errors import CompileError
 from .axes import Axes, Axis
-from .graph import DimValue, Graph, IfUsed, Op, Region, TensorValue, Value, path_to
+from .graph import COMPLEX_PARTS, DimValue, Graph, IfUsed, Op, Region, TensorValue, Value, path_to
 from .literals import is_int, string_literal
 from .locations import Location, current_location
 from .recorder import no_lengths
@@ -45,8 +45,8 @@ def first_dim_values(graph: Graph) -> dict[Hashable, DimValue]:
 
 def print_program(graph: Graph) -> Text:
     """The ops that the outputs and the effects need."""
-    results = [(value, _attributes(name, False)) for name, value in graph.outputs.items()]
-    results += [(new, _attributes(old.name, True)) for old, new in graph.assignments.items()]
+    results = [(value, _attributes(name, value, False)) for name, value in graph.outputs.items()]
+    results += [(new, _attributes(old.name, new, True)) for old, new in graph.assignments.items()]
     return _Printer(graph).print(graph.effects, results, list(graph.assignments))
 
 
@@ -55,8 +55,11 @@ def print_ops(graph: Graph, ops: Iterable[Op]) -> Text:
     return _Printer(graph).print(ops, [], [])
 
 
-def _attributes(name: str, is_weight: bool) -> str:
-    return f"{{rf.name = {string_literal(name)}{', rf.weight' * is_weight}}}"
+def _attributes(name: str, value: Value, is_weight: bool) -> str:
+    axes = value.axes if isinstance(value, TensorValue) else ()
+    is_complex = any(axis.dim is COMPLEX_PARTS for axis in axes)
+    units = ", rf.weight" * is_weight + ", rf.complex" * is_complex
+    return f"{{rf.name = {string_literal(name)}{units}}}"
 
 
 class _Printer(string.Formatter):
@@ -236,7 +239,7 @@ class _Printer(string.Formatter):
     def print_argument(self, value: Value) -> str:
         self.here = self.start
         is_weight = isinstance(value, TensorValue) and value.weight is not None
-        attributes = _attributes(value.name, is_weight)
+        attributes = _attributes(value.name, value, is_weight)
         return f"{self.name(value)}: {self.type_of(value)} {attributes} {self.loc()}"
 
     def print_op(self, op: Op) -> str:

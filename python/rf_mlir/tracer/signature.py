@@ -8,7 +8,17 @@ from .. import _core
 from ..errors import CompileError, UnsupportedError
 from .axes import Axes, Axis, axes_of
 from .carried import detach
-from .graph import DimValue, Region, TensorValue, Value, innermost
+from .graph import (
+    COMPLEX_PARTS,
+    REAL_DTYPES,
+    ComplexValue,
+    DimValue,
+    Region,
+    TensorValue,
+    Value,
+    innermost,
+)
+from .ops.signal import as_output
 from .printer import first_dim_values, identity
 from .recorder import Recorder
 
@@ -17,11 +27,22 @@ def declare_inputs(recorder: Recorder, templates: TensorDict) -> None:
     """Makes the tensors of `templates` and their dynamic dims the arguments of the program."""
     for key, template in templates.data.items():
         if is_supported(template.dtype):
-            axes = axes_of(template.dims)
-            recorder.graph.inputs.append(
-                TensorValue(axes, template.dtype, template.sparse_dim, name=key)
-            )
+            declare_input(recorder, key, template)
     declare_dims(recorder, [(value.name, value.axes) for value in recorder.graph.inputs])
+
+
+def declare_input(recorder: Recorder, name: str, template: Tensor) -> TensorValue:
+    axes = axes_of(template.dims) + (Axis(COMPLEX_PARTS),) * (template.dtype in REAL_DTYPES)
+    dtype = REAL_DTYPES.get(template.dtype, template.dtype)
+    recorder.graph.inputs.append(TensorValue(axes, dtype, template.sparse_dim, name=name))
+    return recorder.graph.inputs[-1]
+
+
+def as_declared(value: TensorValue, template: Tensor) -> TensorValue:
+    """What the traced function gets for an input."""
+    if template.dtype == value.dtype:
+        return value
+    return ComplexValue(value.axes[:-1], template.dtype, parts=value)
 
 
 def declare_dims(recorder: Recorder, pending: list[tuple[str, Axes]]) -> None:
@@ -37,7 +58,7 @@ def declare_dims(recorder: Recorder, pending: list[tuple[str, Axes]]) -> None:
 
 def is_supported(dtype: str) -> bool:
     try:
-        _core.element_type(dtype)
+        _core.element_type(REAL_DTYPES.get(dtype, dtype))
     except UnsupportedError:
         return False
     return True
@@ -64,11 +85,12 @@ def traced_inputs(recorder: Recorder, templates: TensorDict) -> TensorDict:
     inputs = templates.copy_template()
     for key, tensor in inputs.data.items():
         value = values.get(key) or TensorValue(axes_of(tensor.dims), tensor.dtype)
-        tensor.raw_tensor = recorder.raw(value)
+        tensor.raw_tensor = recorder.raw(as_declared(value, tensor))
     return inputs
 
 
 def declare_output(recorder: Recorder, name: str, tensor: Tensor) -> None:
+    tensor = as_output(tensor)
     value, axes = recorder.value_of(tensor), axes_of(tensor.dims)
     if value.axes != axes:
         location = value.op.location if value.op else None

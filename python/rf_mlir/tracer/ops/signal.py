@@ -4,13 +4,13 @@ import returnn.frontend as rf
 from returnn.tensor import Dim, Tensor
 
 from ...errors import CompileError
-from ..axes import Axes, axes_of, find_axes, without
-from ..graph import ComplexValue, TensorValue
+from ..axes import Axes, Axis, axes_of, find_axes, without
+from ..graph import COMPLEX_PARTS, REAL_DTYPES, ComplexValue, TensorValue
 from ..recorder import recorder
 from . import elementwise
 from .moves import new_axes, unmasked_along
 
-_COMPLEX_DTYPES = {"float32": "complex64", "float64": "complex128"}
+_COMPLEX_DTYPES = {real: dtype for dtype, real in REAL_DTYPES.items()}
 
 
 def _complex(real: TensorValue, imag: TensorValue, axes: Axes, feature_dim: Dim | None) -> Tensor:
@@ -26,8 +26,11 @@ def _complex(real: TensorValue, imag: TensorValue, axes: Axes, feature_dim: Dim 
 def _parts(x: Tensor) -> list[Tensor]:
     if not isinstance(getattr(x.raw_tensor, "value", None), ComplexValue):
         raise CompileError(f"expected a complex tensor, not one of {x.dtype}")
-    parts = []
-    for value in x.raw_tensor.value.parts:
+    r, values, parts = recorder(), x.raw_tensor.value.parts, []
+    if isinstance(values, TensorValue):
+        along = (Axis(COMPLEX_PARTS),)
+        values = [r.gather(values, [r.constant(i, "int32")], along, "in_bounds") for i in (0, 1)]
+    for value in values:
         part = x.copy_template(dtype=value.dtype)
         part.raw_tensor = x.raw_tensor.with_value(value)
         parts.append(part)
@@ -91,3 +94,8 @@ def real_as_complex(x: Tensor, *, pair_dim: Dim) -> Tensor:
 def complex_as_real(x: Tensor, *, out_dim: Dim | None = None) -> tuple[Tensor, Dim]:
     pairs, out_dim = rf.stack(_parts(x), out_dim=out_dim or Dim(2, name="real_imag"))
     return pairs.copy_transpose([*x.dims, out_dim]), out_dim
+
+
+def as_output(x: Tensor) -> Tensor:
+    """The form in which a program returns a tensor."""
+    return complex_as_real(x, out_dim=COMPLEX_PARTS)[0] if x.dtype in REAL_DTYPES else x
