@@ -35,6 +35,7 @@ class TracingBackend(Backend):
     RawTensorType = Traced
     # An op on a traced tensor and one of another backend comes here.
     dispatch_priority = 1000
+    is_backend_raw_tensor_dim_tag_independent = False
 
     executing_eagerly = staticmethod(lambda: False)
     should_pickle_tensor = staticmethod(lambda raw_tensor: False)

@@ -57,6 +57,7 @@ class Recorder:
         self.parameters: dict[int, TensorValue] = {}
         #: The parameters that were assigned, by their weights.
         self.assigned: dict[TensorValue, Tensor] = {}
+        self.masks: dict[Hashable, Tensor] = {}
         self._weight_numbers = itertools.count()
         self._index_values: dict[Hashable, TensorValue] = {}
         self._bound_lengths: dict[TensorValue, Dim] = {}
@@ -179,10 +180,12 @@ class Recorder:
             bound = None if original is None else self._dim_values.get((id(original), 0))
             around = (None, *path_to(birthplace), *path_to(lengths.region))
             if original is None or (bound and bound[1].region not in around):
-                value = DimValue(axis, lengths.axes)
+                # A result's sizes have their axes in the order of RETURNN's tensor.
+                value = DimValue(axis, axes_of(sizes.dims))
                 # This can fail, so it stays in a body that guards it.
                 with self.scopes.hoisting(birthplace):
-                    self.record("rf.bind_dim {0} : {0:type} -> {result}", [lengths], [value])
+                    ordered = self.transpose(lengths, value.per)
+                    self.record("rf.bind_dim {0} : {0:type} -> {result}", [ordered], [value])
                 self._bound_lengths[lengths] = dim
                 return self.add_dim(value)
             if original != dim:

@@ -116,7 +116,10 @@ def _get_mask(
     """The form `iota < lengths`, which the compiler folds away."""
     r = recorder()
     positions, sizes = r.tensor("range", r.iota(Axis(dim))), r.tensor("sizes", r.sizes(dim))
-    return elementwise.compare(positions, "less", sizes, dim_order=dim_order or (*sizes.dims, dim))
+    mask = elementwise.compare(positions, "less", sizes, dim_order=dim_order or (*sizes.dims, dim))
+    # As in RETURNN, asking again gives the same object.
+    key = r.scopes.numbers[-1], sizes.raw_tensor.value, *map(id, mask.dims)
+    return r.masks.setdefault(key, mask)
 
 
 _cache_get, _cache_set = Cache.get, Cache.set
