@@ -1,5 +1,6 @@
 import re
 
+import function_status
 from harness import ROOT, call_python
 
 
@@ -23,3 +24,7 @@ def test_the_example_of_the_jit_page_runs():
 def test_the_example_of_random_numbers_runs():
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/selection.md").read_text(), re.S)
     call_python("-c", example)
+
+
+def test_the_table_of_functions_is_current():
+    assert function_status.page() == (ROOT / "docs/functions.md").read_text(), "run ./dev docs"
