@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -111,6 +112,34 @@ def test_stores_into_arguments_and_modules_happen_in_each_call():
     assert Tracker.__call__.compilations == 2
 
 
+def test_marks_that_the_function_sets_are_set_in_each_call():
+    @interpreted
+    def mark(x, labels):
+        x.feature_dim = labels.sparse_dim = F
+        return x
+
+    for _ in range(2):
+        x, labels = random(F), rf.zeros([F], dtype="int32")
+        assert (mark(x, labels).feature_dim, labels.sparse_dim) == (F, F)
+    assert mark.compilations == 1
+
+
+def test_results_share_objects_within_a_call_and_not_between_calls():
+    @interpreted
+    def function(x):
+        shared = [x + 1]
+        return shared, shared, np.zeros(1), torch.zeros(1)
+
+    for _ in range(2):
+        first, second, array, tensor = function(random(F))
+        assert (first is second, array[0], tensor[0]) == (True, 0, 0)
+        array[0] = tensor[0] = 1
+
+
+def test_a_function_needs_no_tensors(target):
+    assert rf_mlir.jit(lambda n: n + 1, target=target)(2) == 3
+
+
 # Parameters
 
 
@@ -136,21 +165,15 @@ CHANGES = [
 ]
 
 
-class Registry:
-    """A walk does not look into classes."""
-
-    model = None
-
-
 @pytest.mark.parametrize("way", ["argument", "method", "closure", "hidden"])
-def test_parameters_have_their_present_values(way, monkeypatch):
+def test_parameters_have_their_present_values(way):
     model, x = rf.Linear(F, F), random(F)
-    monkeypatch.setattr(Registry, "model", model)
+    hidden = weakref.ref(model)  # A walk does not follow it.
     function, arguments = {
         "argument": (lambda model, x: model(x), [model, x]),
         "method": (model.__call__, [x]),
         "closure": (lambda x: model(x), [x]),
-        "hidden": (lambda x: rf.matmul(x, Registry.model.weight * 2, reduce=F), [x]),
+        "hidden": (lambda x: rf.matmul(x, hidden().weight * 2, reduce=F), [x]),
     }[way]
     jitted = rf_mlir.jit(function)
     for change in CHANGES:

@@ -1,5 +1,7 @@
 """Which dims of a jitted function are run-time sizes, and which dims its results have."""
 
+import functools
+
 import pytest
 import returnn.frontend as rf
 import torch
@@ -111,11 +113,10 @@ def test_which_dims_are_equal_is_part_of_the_key():
 
 
 def test_a_dim_that_only_the_function_knows_is_told_from_others():
-    class Hidden:
-        dim = Dim(2, name="hidden")
-
-    jitted = interpreted(lambda x: rf.combine_bc(x, "*", rf.range_over_dim(Hidden.dim)))
-    for dim in (Dim(2, name="other"), Hidden.dim):
+    known = Dim(2, name="hidden")
+    hidden = functools.cache(iter([known]).__next__)
+    jitted = interpreted(lambda x: rf.combine_bc(x, "*", rf.range_over_dim(hidden())))
+    for dim in (Dim(2, name="other"), known):
         check(jitted, random(dim))
 
 
@@ -209,6 +210,28 @@ def test_a_dim_of_the_caller_gets_the_lengths_that_the_function_gives_it():
         assert out.dyn_size.tolist() == [length // 2 for length in lengths]
         assert result.raw_tensor.shape[1] == out.get_dim_value()
     assert halve.compilations == 2
+
+
+def test_dims_that_the_function_declares_the_same_are_so_afterwards():
+    @interpreted
+    def add(x, y):
+        y.dims[1].declare_same_as(x.dims[1])
+        return x + y
+
+    for lengths in ([4, 2], [3, 8, 1]):
+        batch, time = ragged(*lengths)
+        other = Dim(time.dyn_size_ext.copy(), name="other")
+        x, y = random(batch, time), random(batch, other)
+        result = add(x, y)
+        assert other == time
+        assert_close(result, x + y)
+    assert add.compilations == 1
+
+
+def test_the_kind_of_a_dim_is_part_of_the_key():
+    jitted = interpreted(lambda x: x + x.dims[0].is_spatial_dim())
+    for kind in (None, Dim.Types.Spatial):
+        check(jitted, random(Dim(2, name="dim", kind=kind)))
 
 
 def test_an_invalid_program_is_reported_with_the_dims_of_the_caller():

@@ -18,9 +18,10 @@ from ..tracer.locations import current_location
 from ..tracer.recorder import Recorder
 from .attempt import Attempt
 from .call import Call
+from .namespaces import Namespaces
 from .planning import History, compile_call
 from .results import Run
-from .variant import Variant, has_float_results, refuse_gradients, target_for
+from .variant import Variant, has_float_results, refuse_autocast, refuse_gradients, target_for
 from .walk import Modules, Part, Wrapper
 
 P = ParamSpec("P")
@@ -42,6 +43,7 @@ class JitFunction(Wrapper, Generic[P, R]):
         #: How often it has been compiled, and its latest program in the rf dialect.
         self.compilations, self.text = 0, ""
         self._modules = Modules()
+        self._searches: dict[int, Namespaces] = {}
         self._variants: dict[Key, tuple[History, list[Variant]]] = {}
         # The variants with their keys, from the least to the most recently used.
         self._recent: dict[Variant, Key] = {}
@@ -66,15 +68,25 @@ class JitFunction(Wrapper, Generic[P, R]):
         with lock:
             if Recorder.active:
                 return self.function(*args, **kwargs)
-            call = Call(self.function, args, kwargs, self._modules)
-            key = tuple(call.key)
-            variant, run, inputs = self._find(call, key) or self._compile(call, key)
+            variant, run, inputs = self._start(args, kwargs)
+            inputs += variant.draw_keys()
             if variant.assigns:
                 variant.compute(run, inputs)
                 return variant.finish(run, inputs)
         variant.compute(run, inputs)
         with lock:
             return variant.finish(run, inputs)
+
+    def _start(self, args: Any, kwargs: Any) -> tuple[Variant, Run, list[Any]]:
+        call = Call(self.function, args, kwargs, self._modules, self._searches)
+        key = tuple(call.key)
+        if found := self._find(call, key):
+            return found
+        if call.search is None:
+            return self._compile(call, key)
+        # What has changed may be a method, which mentions other names.
+        del self._searches[call.search]
+        return self._start(args, kwargs)
 
     def _find(self, call: Call, key: Key) -> tuple[Variant, Run, list[Any]] | None:
         entry = self._variants.get(key)
@@ -93,6 +105,7 @@ class JitFunction(Wrapper, Generic[P, R]):
             inputs = raws + [parameter.raw_tensor for parameter in attempt.parameters.values()]
             if has_float_results(attempt):
                 refuse_gradients(inputs)
+            refuse_autocast(target_for(inputs))
             return self.options.compile(source, self.options.target or target_for(inputs))
 
         entry = self._variants.get(key) or (History([dim.size for dim in call.given]), [])
@@ -151,6 +164,8 @@ def _describe_change(old: Variant, old_key: Key, new: Variant, key: Key, call: C
                 f'it needs the size of "{call.given[place].name}" as a Python number; '
                 "get_size_tensor() serves all sizes"
             )
+    if old.arrays != new.arrays:
+        return "the values of a raw array changed; wrap it in a Tensor to make it an input"
     if old.counters != new.counters:
         return f"it reads the {' and the '.join(new.counters)} of the run context"
     return "the relations of its dims, the device or the seed of static random numbers changed"

@@ -23,6 +23,7 @@ from ..tracer.raw import Traced
 from ..tracer.recorder import Recorder
 from ..tracer.signature import as_declared, declare_dims, declare_input, is_supported
 from .call import Call, is_scalar
+from .constants import watching_constants
 from .derivations import Aliases, Arithmetic
 from .holders import Holder, contents, fill
 from .results import Builder, Results
@@ -74,6 +75,7 @@ class Attempt:
         self.sizes = Sizes(self.recorder, call, statics - plan.static)
         self.arithmetic = Arithmetic(call, plan.aliases)
         self._open_dims = self._find_open_dims()
+        self._bases = [dim.get_same_base() for dim in call.given]
         self.rebound: set[int] = set()
         #: The program's inputs by name: positions in `Call.tensors`, places of dims, parameters.
         self.tensors: dict[str, int] = {}
@@ -83,9 +85,11 @@ class Attempt:
         self.random_keys: list[str] = []
         #: RETURNN's seed, if it is compiled in.
         self.step_seed: int | None = None
+        #: By position, the contents of those of `Call.arrays` that are compiled in.
+        self.arrays: dict[int, bytes] = {}
         #: The position among the outputs of the new value of a parameter.
         self.assignments: dict[str, int] = {}
-        #: The new contents of `Call.holders`, by position.
+        #: The new contents of `Call.writable()`, by position.
         self.writes: dict[int, Builder] = {}
         #: The dims that the function found by ways that the walk does not follow.
         self.hidden: list[Dim] = []
@@ -113,10 +117,12 @@ class Attempt:
             stack.enter_context(self.arithmetic.recording(states))
             stack.enter_context(self._lent_parameters())
             lent = stack.enter_context(self._lent_tensors())
-            before = [contents(holder) for holder in call.holders]
-            stack.callback(_restore, call.holders, before)
+            holders = call.writable()
+            before = [contents(holder) for holder in holders]
+            stack.callback(_restore, holders, before)
             try:
-                returned = call.function(*call.args, **call.kwargs)
+                with watching_constants(call, self.arrays):
+                    returned = call.function(*call.args, **call.kwargs)
             finally:
                 self._note_rebound_dims()
             for tensor, raw in zip(call.tensors, lent, strict=True):
@@ -213,14 +219,17 @@ class Attempt:
         recorder = self.recorder
         self.results = results = Results(recorder, self.arithmetic, self.sizes, self._open_dims)
         results.complete_open_dims()
+        results.repeat_declarations(self._bases)
         self.returned = results.build(returned)
         self.marked = results.build_all([self.context.outputs.data, self.context.losses])
-        for position, holder in enumerate(self.call.holders):
+        for position, holder in enumerate(self.call.writable()):
             if not _is_unchanged(holder, before[position]):
                 self.writes[position] = results.build_all(contents(holder))
         for name, parameter in self.parameters.items():
             if recorder.graph.assignments.pop(recorder.parameters[id(parameter)], None):
                 self.assignments[name] = results.output(parameter)
+        if not recorder.graph.outputs:  # The compiler knows a program by its tensors.
+            results.output(rf.zeros([], dtype="int32"))
 
     def _declare_random_key(self) -> None:
         """As a weight, it would start each compilation of each function at the same numbers."""

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from types import FunctionType
 from typing import Any
 
 import returnn.frontend as rf
-from returnn.config import get_global_config
+from returnn.config import Config, get_global_config
 from returnn.tensor import Dim, Tensor
 from returnn.util.basic import BehaviorVersion
 
 from .._core import label_dims
 from ..errors import InputError
+from .namespaces import Namespaces
 from .walk import Modules, Same, Walk
 
 # RETURNN's engine passes one such argument, under a new name in each step.
 _RANDOM_ARGUMENT = "__fwd_compat_random_arg"
 _SETTINGS = frozenset({type(None), bool, int, float, str})
+_KIND_QUERIES = frozenset({"kind", "is_spatial_dim", "is_feature_dim"})
+_MAX_SEARCHES = 64
 
 
 class Call(Walk):
@@ -27,7 +29,9 @@ class Call(Walk):
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         modules: Modules,
+        searches: dict[int, Namespaces],
     ) -> None:
+        """`searches` has the earlier ones, by a hash of the key up to them."""
         super().__init__(modules)
         self.function, self.args, self.kwargs = function, args, kwargs
         self.context = context = rf.get_run_ctx()
@@ -41,12 +45,29 @@ class Call(Walk):
 
         named = {name: v for name, v in kwargs.items() if not name.startswith(_RANDOM_ARGUMENT)}
         counters = [x if isinstance(x, Tensor) else None for x in (context.step, context.epoch)]
-        method = type(function).__call__
-        code = function, method if isinstance(method, FunctionType) else None
-        flags = context._train_flags_stack[-1]
-        self.visit((args, named, *code, flags, *counters, context.expected_outputs))
-        self.key.append((context.stage, _global_settings()))
-        self.key.append(label_dims(self.dims, self.fixed, self._describe))
+        flags, config = context._train_flags_stack[-1], get_global_config(raise_exception=False)
+        self.visit((args, named, function, flags, *counters, context.expected_outputs))
+        self.key.append((context.stage, _global_settings(config)))
+        #: The entry of `searches` that this call relies on, if it made no search itself.
+        self.search: int | None = None
+        found = self._visit_namespaces(searches, config)
+        self.key += found.part, label_dims(self.dims, self.fixed, self._describe)
+        # A cache gets a kind when it first grows, which alone should cost no compilation.
+        if not found.names.isdisjoint(_KIND_QUERIES):
+            self.key += [dim.kind for dim in self.given]
+
+    def _visit_namespaces(
+        self, searches: dict[int, Namespaces], config: Config | None
+    ) -> Namespaces:
+        index = hash(tuple(self.key))
+        if (found := searches.get(index)) and found.is_current(config):
+            found.visit(self)
+            self.search = index
+            return found
+        if len(searches) >= _MAX_SEARCHES:
+            del searches[next(iter(searches))]
+        searches[index] = Namespaces(self, config)
+        return searches[index]
 
     def _describe(self, dim: Dim) -> Hashable:
         """Adds a dim to `given` and to the key, unless it is there or cannot vary."""
@@ -102,10 +123,9 @@ def is_scalar(dim: Dim) -> bool:
     return dim.is_batch_dim() if dim.dyn_size_ext is None else not dim.dyn_size_ext.dims
 
 
-def _global_settings() -> Hashable:
+def _global_settings(config: Config | None) -> Hashable:
     """What RETURNN's functions consult besides their arguments."""
     settings = BehaviorVersion.get_if_set(), rf.get_default_float_dtype(), rf.get_amp_policy()
-    config = get_global_config(raise_exception=False)
     if config is None:
         return settings
     typed = [item for item in config.typed_dict.items() if type(item[1]) in _SETTINGS]

@@ -16,7 +16,7 @@ UNSET = object()
 COLLECTIONS = (list, set, deque)
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "returnn", "rf_mlir", "torch", "tree"}
-_OPEN_MODULES = ("returnn.frontend", "returnn.tensor")
+_OPEN_MODULES = ("argparse", "collections", "returnn.frontend", "returnn.tensor", "torch.nn")
 
 
 @dataclass(slots=True)
@@ -44,6 +44,19 @@ class Variable:
             object.__delattr__(self.owner, self.name)
         else:
             object.__setattr__(self.owner, self.name, value)
+
+
+class ClassVariable(Variable):
+    """An entry that a class has itself, as it is before a descriptor makes a method of it."""
+
+    def get(self) -> object:
+        return vars(self.owner).get(self.name, UNSET)
+
+    def set(self, value: object) -> None:
+        if value is UNSET:
+            delattr(self.owner, self.name)
+        else:
+            setattr(self.owner, self.name, value)
 
 
 Holder = dict[Any, Any] | list[Any] | set[Any] | deque[Any] | Variable
@@ -109,7 +122,13 @@ def variables(function: FunctionType) -> Iterator[Variable]:
 
 @functools.lru_cache(maxsize=1024)
 def _global_names(code: CodeType) -> tuple[str, ...]:
-    names = [op.argval for op in dis.get_instructions(code) if op.opname.endswith("_GLOBAL")]
+    ops = (op for part in codes_in(code) for op in dis.get_instructions(part))
+    return tuple(dict.fromkeys(op.argval for op in ops if op.opname.endswith("_GLOBAL")))
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """The code of a function and of those that it defines."""
+    yield code
     for constant in code.co_consts:
-        names += _global_names(constant) if isinstance(constant, CodeType) else ()
-    return tuple(dict.fromkeys(names))
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)

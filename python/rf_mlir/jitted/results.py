@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
 
+import numpy as np
 import returnn.frontend as rf
+import torch
 from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim, Tensor
 
@@ -41,6 +45,11 @@ Builder = Callable[[Run], Any]
 
 
 def _constant(value: object) -> Builder:
+    """The caller may write into an array, so each call gets its own."""
+    if isinstance(value, torch.Tensor):
+        return lambda run: value.clone()
+    if isinstance(value, np.ndarray):
+        return lambda run: value.copy()
     return lambda run: value
 
 
@@ -52,9 +61,9 @@ class Results:
     ) -> None:
         self.recorder, self.arithmetic, self.sizes = recorder, arithmetic, sizes
         self.call, self.open_dims = arithmetic.call, open_dims
-        #: What makes the dims of the results, in order and before the results themselves.
+        #: What makes the dims and the containers of the results, each once and in this order.
         self.steps: list[Builder] = []
-        self._dim_steps: dict[int, tuple[int, Dim]] = {}
+        self._steps_by_id: dict[int, tuple[int, object]] = {}
         self._made: set[Made] = set()
         self._positions = {id(value): i for i, value in enumerate(self.call.objects)}
         self._outputs: dict[TensorValue, int] = {}
@@ -63,21 +72,25 @@ class Results:
     def build(self, value: Any) -> Builder:
         if (position := self._positions.get(id(value))) is not None:
             return lambda run: run.call.objects[position]
-        if isinstance(value, Dim):
-            step = self._step_of(value)
-            return lambda run: run.values[step]
         if isinstance(value, Tensor) and not isinstance(value, rf.Parameter):
             return self._tensor(value)
         if isinstance(value, TensorArray) and isinstance(value._backend_tensor_array, Array):
             return self._tensor_array(value._backend_tensor_array)
         if isinstance(value, Traced):
             raise CompileError("the function returns a raw_tensor; return its Tensor instead")
-        if isinstance(value, (dict, *COLLECTIONS)):
-            return self._collection(value)
         if isinstance(value, tuple | frozenset):
             make, parts = getattr(type(value), "_make", type(value)), self.build_all(value)
             return lambda run: make(parts(run))
-        return self._record(value) if is_plain_record(value) else _constant(value)
+        if isinstance(value, (Dim, dict, *COLLECTIONS)) or is_plain_record(value):
+            step = self._step_of(value)
+            return lambda run: run.values[step]
+        is_closure = isinstance(value, FunctionType) and value.__closure__
+        if is_closure or isinstance(value, Iterator | MethodType | partial):
+            raise UnsupportedError(
+                f"a {type(value).__name__} that the function makes is not supported as a result, "
+                "as it would keep the values of the trace; return tensors or containers instead"
+            )
+        return _constant(value)
 
     def build_all(self, values: Any) -> Builder:
         builders = [self.build(value) for value in values]
@@ -175,11 +188,12 @@ class Results:
             self._outputs[value] = number
         return number
 
-    def _step_of(self, dim: Dim) -> int:
-        if id(dim) not in self._dim_steps:
-            self.steps.append(self._dim(dim))
-            self._dim_steps[id(dim)] = len(self.steps) - 1, dim
-        return self._dim_steps[id(dim)][0]
+    def _step_of(self, value: Any) -> int:
+        if id(value) not in self._steps_by_id:
+            make = self._collection if isinstance(value, (dict, *COLLECTIONS)) else self._record
+            self.steps.append(self._dim(value) if isinstance(value, Dim) else make(value))
+            self._steps_by_id[id(value)] = len(self.steps) - 1, value
+        return self._steps_by_id[id(value)][0]
 
     def _dim(self, dim: Dim) -> Builder:
         expression, priority = self._expression(dim), dim.match_priority
@@ -260,6 +274,17 @@ class Results:
                 self._declare_same(Given(place), Given(equal[0]) if equal else Same(base))
             elif dim.is_static() or self.recorder.define(Axis(dim)):
                 self._give_lengths(dim, Given(place))
+
+    def repeat_declarations(self, bases: list[Dim]) -> None:
+        """Joins the other dims as the function did. They had these bases before it ran."""
+        for place, dim in enumerate(self.call.given):
+            base = dim.get_same_base()
+            if base is bases[place] or place in self.open_dims:
+                continue
+            if id(base) in self.call.fixed:
+                self._declare_same(Given(place), Same(base))
+            elif (other := self.sizes.place_of(base)) is not None and other not in self.open_dims:
+                self._declare_same(Given(place), Given(other))
 
     def _declare_same(self, first: Expression, second: Expression) -> None:
         self.steps.append(lambda run: run.evaluate(first).declare_same_as(run.evaluate(second)))

@@ -15,6 +15,7 @@ from ..errors import InputError, UnsupportedError
 from ..tracer.literals import is_float
 from .attempt import Attempt
 from .call import Call
+from .constants import AUTOCAST, bytes_of
 from .derivations import Derived, Evaluation, Expression, Given, uses
 from .holders import fill
 from .results import Run
@@ -40,6 +41,11 @@ def refuse_gradients(inputs: list[Any]) -> None:
         )
 
 
+def refuse_autocast(device: str) -> None:
+    if torch.is_autocast_enabled(device):
+        raise UnsupportedError(AUTOCAST)
+
+
 class Variant:
     def __init__(
         self, attempt: Attempt, function: Function, on_death: Callable[[object], None]
@@ -63,7 +69,7 @@ class Variant:
 
         # What the trace assumed beyond the key.
         self.sizes = {place: first.given[place].size for place in plan.static}
-        self.counters = attempt.context.counters
+        self.counters, self.arrays = attempt.context.counters, attempt.arrays
         self.target = target_for(self.inputs(first))
         evaluation, classes = Evaluation(first.given), attempt.arithmetic.classes
         self._classes = [item for item in classes.items() if uses(item[0], Given)]
@@ -105,6 +111,9 @@ class Variant:
         for name, value in self.counters.items():
             if getattr(current.context, name) != value:
                 return None
+        for position, content in self.arrays.items():
+            if bytes_of(current.arrays[position]) != content:
+                return None
         if self._step_seed not in (None, rand._step_rnd_seed):
             return None
         if not self._hidden.keys().isdisjoint(current.places):
@@ -119,12 +128,15 @@ class Variant:
             return None
         return run
 
+    def draw_keys(self) -> list[Any]:
+        """The last of the inputs."""
+        return [torch.randint(2**62, (), device="cpu")] if self._draws else []
+
     def compute(self, run: Run, inputs: list[Any]) -> None:
         """Touches nothing of RETURNN's, so it may run while another thread traces."""
         if self._has_float_results:
             refuse_gradients(inputs)
-        if self._draws:
-            inputs = [*inputs, torch.randint(2**62, ())]
+        refuse_autocast(self.target)
         run.outputs = self._run(inputs)
 
     def finish(self, run: Run, inputs: list[Any]) -> Any:
@@ -137,8 +149,10 @@ class Variant:
             if repeated := new and known.keys() & new.keys():
                 raise InputError(f"the run context already has '{min(repeated)}'")
         returned = self._returned(run)
-        for position, values in [(p, build(run)) for p, build in self._writes.items()]:
-            fill(current.holders[position], values)
+        if self._writes:
+            holders = current.writable()
+            for position, values in [(p, build(run)) for p, build in self._writes.items()]:
+                fill(holders[position], values)
         for known, new in marked:
             known.update(new)
         for position, number in self._assignments.items():

@@ -6,11 +6,13 @@ refers to them by position. This runs in every call, hence the reads of RETURNN'
 
 from __future__ import annotations
 
+import array
 import enum
 import functools
 import weakref
 from collections.abc import Callable, Hashable, Iterable
-from types import FunctionType, MethodType
+from itertools import chain
+from types import BuiltinMethodType, FunctionType, MappingProxyType, MethodType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,12 +22,19 @@ from returnn.tensor import Dim, Tensor
 
 from .. import _core
 from .._core import Rule
-from .holders import COLLECTIONS, Holder, Variable, attributes, is_record, variables
+from .holders import (
+    COLLECTIONS,
+    Holder,
+    Variable,
+    attributes,
+    is_from_library,
+    is_record,
+    variables,
+)
 
 _MAX_TYPES = 256
 _MAX_MODULES = 64
-# Larger arrays count as equal by their identity.
-_MAX_COMPARED_BYTES = 1 << 16
+_METHOD_WRAPPERS = (staticmethod, classmethod, property, functools.cached_property)
 
 
 class Same:
@@ -85,13 +94,20 @@ class Rules(dict[type, object]):
             (MethodType, "visit_method"),
             (functools.partial, "visit_partial"),
             (Wrapper, "visit_wrapper"),
-            ((np.ndarray, torch.Tensor), "visit_array"),
+            (BuiltinMethodType, "visit_builtin"),
+            (_METHOD_WRAPPERS, "visit_descriptor"),
+            (functools._lru_cache_wrapper, "visit_descriptor"),
+            (MappingProxyType, "visit_view"),
+            ((np.ndarray, torch.Tensor, bytearray, array.array), "visit_array"),
         ]
 
     def __missing__(self, kind: type) -> object:
         has_attributes = kind.__dictoffset__ != 0 or hasattr(kind, "__slots__")
         other = "visit_record" if is_record(kind) and has_attributes else "visit_value"
         rule = next((rule for bases, rule in self._choices if issubclass(kind, bases)), other)
+        is_extended = kind.__dictoffset__ != 0 and not is_from_library(kind.__module__)
+        if is_extended and rule in (Rule.DICT, "visit_collection"):
+            rule = "visit_extended"
         if len(self) >= _MAX_TYPES:  # A program may make classes without end.
             self.clear()
         self[kind] = rule.value if isinstance(rule, Rule) else getattr(self._walk, rule)
@@ -109,6 +125,8 @@ class Walk:
         self.holders: list[Holder] = []
         #: Without the parameters.
         self.tensors: list[Tensor] = []
+        #: The raw arrays. The key has only their types.
+        self.arrays: list[Any] = []
         #: With repetitions.
         self.dims: list[Dim] = []
         #: By id, the static dims of parameters and modules. The key keeps them alive.
@@ -120,6 +138,11 @@ class Walk:
 
     def visit(self, values: Iterable[Any]) -> None:
         _core.visit(self, values)
+
+    def writable(self) -> list[Holder]:
+        """The holders, and the marks of the tensors."""
+        marks = ("sparse_dim", "_feature_dim_axis")
+        return self.holders + [Variable(tensor, name) for tensor in self.tensors for name in marks]
 
     def visit_parameter(self, parameter: rf.Parameter) -> None:
         # No reference, so that a model can die. A variant ends with the parameters that it reads.
@@ -137,6 +160,19 @@ class Walk:
         self.key.append((type(values), len(values)))
         self.holders.append(values)
         self.visit(values)
+
+    def visit_extended(self, container: Any) -> None:
+        """The user's subclass of a container may have attributes, too."""
+        self.visit_record(container)
+        if isinstance(container, dict):
+            self.holders.append(container)
+            self.visit_view(container)
+        else:
+            self.visit_collection(container)
+
+    def visit_view(self, mapping: Any) -> None:
+        self.key.append(tuple(mapping))
+        self.visit(mapping.values())
 
     def visit_variable(self, variable: Variable) -> None:
         value = variable.get()
@@ -164,13 +200,21 @@ class Walk:
     def visit_function(self, function: FunctionType) -> None:
         # By its code, so that a lambda which is made anew for each call stays the same.
         self.key.append(Same(function.__code__))
-        self.visit((function.__defaults__, function.__kwdefaults__))
+        self.visit((function.__defaults__, function.__kwdefaults__, vars(function)))
         for variable in variables(function):
             self.visit_variable(variable)
 
     def visit_method(self, method: MethodType) -> None:
         self.key.append(MethodType)
         self.visit((method.__func__, method.__self__))
+
+    def visit_builtin(self, method: BuiltinMethodType) -> None:
+        self.key.append(method.__qualname__)
+        self.visit((method.__self__,))
+
+    def visit_descriptor(self, descriptor: object) -> None:
+        self.key.append(type(descriptor))
+        self.visit([getattr(descriptor, name, None) for name in ("__wrapped__", "fget", "func")])
 
     def visit_partial(self, partial: functools.partial[Any]) -> None:
         self.key.append(functools.partial)
@@ -180,18 +224,9 @@ class Walk:
         self.visit((wrapper.function,))
 
     def visit_array(self, array: Any) -> None:
-        """A raw array is a constant of the program."""
-        content: Hashable
-        if array.nbytes > _MAX_COMPARED_BYTES:
-            is_tracked = isinstance(array, torch.Tensor) and not array.is_inference()
-            content = Same(array), array._version if is_tracked else None
-        elif isinstance(array, torch.Tensor):
-            content = (
-                array.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes()
-            )
-        else:
-            content = array.tobytes()
-        self.key.append((array.dtype, tuple(array.shape), content))
+        described = array if isinstance(array, torch.Tensor) else np.asarray(array)
+        self.key.append((type(array), described.dtype, tuple(described.shape)))
+        self.arrays.append(array)
 
     def visit_value(self, value: object) -> None:
         try:
@@ -225,11 +260,13 @@ class Scan(Walk):
             for holder in self.holders
             if not isinstance(holder, Variable)
         ]
+        self._dicts = [holder for holder in self.holders if isinstance(holder, dict) and holder]
         self._values = _core.gather(self._places(module))
 
     def _places(self, module: rf.Module) -> list[Iterable[Any]]:
         classes = map(type, (module, *self._submodules))
-        return [*self._views, map(Variable.get, self._variables), classes]
+        keys = chain.from_iterable(self._dicts)
+        return [*self._views, map(Variable.get, self._variables), classes, keys]
 
     def is_current(self, module: rf.Module) -> bool:
         return _core.holds(self._places(module), self._values)
@@ -240,6 +277,10 @@ class Scan(Walk):
         if rf.is_parametrized(module):  # The module has a class of its own, which holds the rules.
             self._views.append(vars(type(module)).values())
             self.visit(vars(type(module)).values())
+
+    def visit_view(self, mapping: Any) -> None:
+        self._views += mapping.keys(), mapping.values()
+        super().visit_view(mapping)
 
     def visit_dim(self, dim: Dim) -> None:
         if dim.is_static():

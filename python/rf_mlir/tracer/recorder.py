@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar
 
@@ -40,6 +41,8 @@ def recorder() -> Recorder:
     """The recorder of the running trace."""
     if Recorder.active is None:
         raise CompileError("this tensor is from a trace that has ended, and has no values")
+    if Recorder.active.thread != threading.get_ident():
+        raise CompileError("RF code cannot run while another thread traces a function")
     return Recorder.active
 
 
@@ -47,7 +50,7 @@ class Recorder:
     active: ClassVar[Recorder | None] = None
 
     def __init__(self) -> None:
-        self.graph = Graph()
+        self.graph, self.thread = Graph(), threading.get_ident()
         self.scopes = Scopes(self.graph)
         # These are keyed by the id of a dim or a tensor, which their values keep alive.
         self._dim_values: dict[tuple[int, int], tuple[Dim, DimValue]] = {}

@@ -1,0 +1,94 @@
+"""What Python computes in a trace is a constant. This finds where that would go stale."""
+
+from __future__ import annotations
+
+import pickle
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from ..errors import CompileError, UnsupportedError
+from ..tracer.isolation import replaced
+from .walk import Walk
+
+AUTOCAST = (
+    "a jitted function does not follow torch.autocast; switch it off around the call with "
+    "torch.autocast(device_type, enabled=False), or in a config remove torch_amp"
+)
+
+
+def bytes_of(array: Any) -> bytes:
+    if isinstance(array, torch.Tensor):
+        flat = array.detach().cpu().resolve_neg().flatten()
+        return flat.clone(memory_format=torch.contiguous_format).view(torch.uint8).numpy().tobytes()
+    return np.asarray(array).tobytes()
+
+
+class _Reads(TorchFunctionMode):
+    """A PyTorch model within reach is too large to compare, unless the function uses it."""
+
+    def __init__(self, arrays: list[Any], contents: dict[int, bytes]) -> None:
+        super().__init__()
+        self._positions = {id(array): position for position, array in enumerate(arrays)}
+        self._contents = contents
+
+    def __torch_function__(
+        self, func: Callable[..., object], types: object, args: Any = (), kwargs: Any = None
+    ) -> object:
+        for value in tree_leaves((args, kwargs)):
+            position = self._positions.get(id(value))
+            if position is not None and position not in self._contents:
+                self._contents[position] = bytes_of(value)
+        return func(*args, **kwargs or {})
+
+
+def _generator_states(objects: list[Any]) -> list[object]:
+    states: list[object] = [random.getstate(), pickle.dumps(np.random.get_state())]
+    generators = [torch.default_generator, *torch.cuda.default_generators]
+    for value in [*generators, *objects]:
+        if isinstance(value, torch.Generator):
+            states.append(bytes_of(value.get_state()))
+        elif isinstance(value, np.random.RandomState | np.random.Generator):
+            states.append(pickle.dumps(value))
+        elif type(value) is random.Random:
+            states.append(value.getstate())
+    return states
+
+
+@contextmanager
+def watching_constants(walk: Walk, contents: dict[int, bytes]) -> Iterator[None]:
+    """Fills `contents` with those of the `walk.arrays` that the function may have read."""
+    for value in walk.objects:
+        if isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools"):
+            raise UnsupportedError(
+                f"the function can reach a {type(value).__name__}, which compiled code would not "
+                "advance; give it a list, or the next element"
+            )
+    for position, array in enumerate(walk.arrays):
+        if not isinstance(array, torch.Tensor):
+            contents[position] = bytes_of(array)
+    states, enter = _generator_states(walk.objects), torch.autocast.__enter__
+
+    def enter_if_disabled(context: torch.autocast) -> object:
+        if context._enabled:
+            raise UnsupportedError(AUTOCAST)
+        return enter(context)
+
+    with replaced(torch.autocast, "__enter__", enter_if_disabled), _Reads(walk.arrays, contents):
+        yield
+    if any(bytes_of(walk.arrays[position]) != before for position, before in contents.items()):
+        raise CompileError(
+            "the function writes into a raw array that is not its own, which compiled code would "
+            "not repeat; return a tensor or assign to a parameter instead"
+        )
+    if states != _generator_states(walk.objects):
+        raise CompileError(
+            "the function draws random numbers from Python, NumPy or PyTorch, which would be the "
+            "same in each call; use RF's random functions, or pass the numbers as a tensor"
+        )
