@@ -215,6 +215,8 @@ GENERATOR = np.random.default_rng(1)
     [
         python_random.random,
         np.random.rand,
+        lambda: np.random.normal(size=1)[0],
+        lambda: float(torch.empty(1).uniform_()),
         lambda: float(torch.rand(())),
         lambda: GENERATOR.random(),
     ],
@@ -222,6 +224,15 @@ GENERATOR = np.random.default_rng(1)
 def test_random_numbers_that_would_be_compiled_in_are_refused(draw):
     with pytest.raises(CompileError, match="the same in each call"):
         interpreted(lambda x: x * draw())(random(F))
+
+
+def test_another_thread_may_draw_while_a_function_is_traced():
+    def function(x):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(torch.randn, 3).result()
+        return x + 1
+
+    check(interpreted(function), random(F))
 
 
 def test_iterators_and_closures_are_refused():

@@ -51,9 +51,11 @@ class Call(Walk):
         #: The entry of `searches` that this call relies on, if it made no search itself.
         self.search: int | None = None
         found = self._visit_namespaces(searches, config)
+        #: Those that the user's code mentions.
+        self.names = found.names
         self.key += found.part, label_dims(self.dims, self.fixed, self._describe)
         # A cache gets a kind when it first grows, which alone should cost no compilation.
-        if not found.names.isdisjoint(_KIND_QUERIES):
+        if not self.names.isdisjoint(_KIND_QUERIES):
             self.key += [dim.kind for dim in self.given]
 
     def _visit_namespaces(

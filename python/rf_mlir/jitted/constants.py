@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 
 from ..errors import CompileError, UnsupportedError
 from ..tracer.isolation import replaced
-from .walk import Walk
+from .call import Call
 
 AUTOCAST = (
     "a jitted function does not follow torch.autocast; switch it off around the call with "
@@ -37,10 +37,14 @@ class _Reads(TorchFunctionMode):
         super().__init__()
         self._positions = {id(array): position for position, array in enumerate(arrays)}
         self._contents = contents
+        self.may_draw = False
 
     def __torch_function__(
         self, func: Callable[..., object], types: object, args: Any = (), kwargs: Any = None
     ) -> object:
+        op = getattr(torch.ops.aten, func.__name__, None)
+        for overload in op.overloads() if hasattr(op, "overloads") and op else ():
+            self.may_draw |= torch.Tag.nondeterministic_seeded in getattr(op, overload).tags
         for value in tree_leaves((args, kwargs)):
             position = self._positions.get(id(value))
             if position is not None and position not in self._contents:
@@ -48,46 +52,52 @@ class _Reads(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def _generator_states(objects: list[Any]) -> list[object]:
-    states: list[object] = [random.getstate(), pickle.dumps(np.random.get_state())]
-    generators = [torch.default_generator, *torch.cuda.default_generators]
-    for value in [*generators, *objects]:
+def _generator_states(values: Iterable[Any]) -> list[object]:
+    states: list[object] = []
+    for value in values:
         if isinstance(value, torch.Generator):
             states.append(bytes_of(value.get_state()))
         elif isinstance(value, np.random.RandomState | np.random.Generator):
             states.append(pickle.dumps(value))
-        elif type(value) is random.Random:
+        elif value is np.random:
+            states.append(pickle.dumps(value.get_state()))
+        elif value is random or type(value) is random.Random:
             states.append(value.getstate())
     return states
 
 
 @contextmanager
-def watching_constants(walk: Walk, contents: dict[int, bytes]) -> Iterator[None]:
-    """Fills `contents` with those of the `walk.arrays` that the function may have read."""
-    for value in walk.objects:
+def watching_constants(call: Call, contents: dict[int, bytes]) -> Iterator[None]:
+    """Fills `contents` with those of the `call.arrays` that the function may have read."""
+    for value in call.objects:
         if isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools"):
             raise UnsupportedError(
                 f"the function can reach a {type(value).__name__}, which compiled code would not "
                 "advance; give it a list, or the next element"
             )
-    for position, array in enumerate(walk.arrays):
+    for position, array in enumerate(call.arrays):
         if not isinstance(array, torch.Tensor):
             contents[position] = bytes_of(array)
-    states, enter = _generator_states(walk.objects), torch.autocast.__enter__
+    # Other threads may use the global generators, so those count only if the function could, too.
+    own = call.objects + [random, np.random] * ("random" in call.names)
+    shared = [torch.default_generator, *torch.cuda.default_generators]
+    own_states, shared_states = _generator_states(own), _generator_states(shared)
+    reads, enter = _Reads(call.arrays, contents), torch.autocast.__enter__
 
     def enter_if_disabled(context: torch.autocast) -> object:
         if context._enabled:
             raise UnsupportedError(AUTOCAST)
         return enter(context)
 
-    with replaced(torch.autocast, "__enter__", enter_if_disabled), _Reads(walk.arrays, contents):
+    with replaced(torch.autocast, "__enter__", enter_if_disabled), reads:
         yield
-    if any(bytes_of(walk.arrays[position]) != before for position, before in contents.items()):
+    if any(bytes_of(call.arrays[position]) != before for position, before in contents.items()):
         raise CompileError(
             "the function writes into a raw array that is not its own, which compiled code would "
             "not repeat; return a tensor or assign to a parameter instead"
         )
-    if states != _generator_states(walk.objects):
+    has_drawn = reads.may_draw and shared_states != _generator_states(shared)
+    if has_drawn or own_states != _generator_states(own):
         raise CompileError(
             "the function draws random numbers from Python, NumPy or PyTorch, which would be the "
             "same in each call; use RF's random functions, or pass the numbers as a tensor"
