@@ -189,3 +189,22 @@ def test_edit_distance(target):
         hypotheses = [tuple(b[row, i, :count]) for i, count in enumerate(counts[row])]
         assert results["0"][row].tolist() == [edits(reference, other) for other in hypotheses]
         assert results["1"][row] == edits(tuple(c), reference)
+
+
+@pytest.mark.parametrize("size", [0, 2])
+def test_static_lengths_and_an_empty_batch(target, size):
+    batch, time, positions = Batch(size), Dim(4, name="time"), Dim(2, name="targets")
+    logits = batch.add("x", [batch.batch, time, V], dtype="float16")
+    labels = batch.add("y", [positions], [1, 1], "int32", sparse_dim=V)
+
+    def function(x, y):
+        arguments = ctc_arguments(x, y, time, positions, blank=0) | {"logits_normalized": True}
+        path = rf.ctc_best_path(**arguments)
+        return [rf.ctc_loss(**arguments), rf.edit_distance(path, time, y, positions)]
+
+    results = batch.run(function, target)
+    assert results["0"].shape == results["1"].shape == (size,)
+    for row in range(size):
+        scores = alignments(logits[row], labels, 0, label_loop=True)
+        assert_close(results["0"][row], -np.logaddexp.reduce(list(scores.values())))
+        assert results["1"][row] == edits(max(scores, key=scores.get), (1, 1))
