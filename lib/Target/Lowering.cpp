@@ -57,9 +57,12 @@ void eraseWorkHints(ModuleOp module) {
 Value placeInScratch(CodeBuilder &b, scf::ForallOp loop, bool includesStack, ScratchView view) {
   constexpr int64_t kAlignment = 64;
   Value bytes = b.index(0);
-  for (Operation &op : llvm::make_early_inc_range(*loop.getBody())) {
-    if (!isa<memref::AllocOp>(op) && !(includesStack && isa<memref::AllocaOp>(op)))
-      continue;
+  // A list, since the op after an allocation may be the deallocation that this erases.
+  auto allocations =
+      llvm::filter_to_vector(llvm::make_pointer_range(*loop.getBody()), [&](Operation *op) {
+        return isa<memref::AllocOp>(op) || (includesStack && isa<memref::AllocaOp>(op));
+      });
+  for (Operation &op : llvm::make_pointee_range(allocations)) {
     auto type = cast<MemRefType>(op.getResult(0).getType());
     if (type.getRank() != 1 || !type.getLayout().isIdentity() ||
         !type.getElementType().isIntOrFloat() ||

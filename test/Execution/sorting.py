@@ -58,6 +58,8 @@ def sorts():
     check_sort(with_ties([B, S]), S, is_descending=False)
     check_sort(with_ties([B, S], "i1"), S, is_descending=False)
     check_sort(with_ties([B, T, V]), K, is_descending=True)
+    nothing, _ = sort(with_ties([B, S]), [S], p.static(0), is_descending=True)
+    p.expect(nothing, np.zeros((5, 0)))
     rising = p.data([B, H, V])
     p.arrays[rising.name][...] = np.arange(3 * 700).reshape(3, 700)
     check_sort(rising, K, is_descending=True)

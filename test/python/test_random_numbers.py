@@ -8,6 +8,7 @@ import pytest
 import returnn.frontend as rf
 import torch
 from returnn.frontend import rand
+from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim
 
 import rf_mlir
@@ -184,6 +185,40 @@ def test_seeds_and_states_within_a_program():
     assert np.all(one["first"] == one["repeated"]) and np.all(one["first"] != two["first"])
     assert np.all(one["static"] == two["static"]) and np.all(one["static"] != one["other static"])
     assert np.all(one["seeded"] == two["seeded"])
+
+
+def test_each_iteration_draws_anew(target):
+    def function():
+        def body(state):
+            step, rows = state
+            return step + 1, rows.push_back(rf.random_uniform([F]))
+
+        rows = TensorArray(rf.zeros([F]).copy_template())
+        _, rows = rf.while_loop(lambda state: state[0] < 3, body, (rf.constant(0, dims=()), rows))
+        return rows.stack(axis=Dim(3, name="steps")), rf.random_uniform([F])
+
+    run = Batch().compile(function, target)
+    looped = [row for results in (run({}), run({})) for row in (*results["0"], results["1"])]
+    unrolled = draw(lambda: [rf.random_uniform([F]) for _ in range(8)], "interpreter")
+    assert_close(np.array(looped), np.array(list(unrolled.values())), tolerance=0)
+
+
+def test_jit_follows_the_seeds_of_its_caller():
+    def function(x):
+        noise = rf.random_uniform(x.dims)
+        return rf.while_loop(
+            lambda state: state[0] < 2,
+            lambda state: (state[0] + 1, state[1] + rf.random_uniform(x.dims)),
+            (rf.constant(0, dims=()), x + noise),
+        )[1]
+
+    first, second, x = rf_mlir.jit(function), rf_mlir.jit(function), rf.zeros([ROWS])
+    results = [jitted(x).raw_tensor.numpy() for jitted in (first, first, second)]
+    for a, b in itertools.combinations(results, 2):
+        assert_independent(a, b)
+    rf.set_random_seed(1)
+    assert np.array_equal(second(x).raw_tensor, results[0])
+    assert first.compilations == second.compilations == 1
 
 
 @pytest.mark.parametrize(
