@@ -1,5 +1,6 @@
 """`rf.scan` and `TensorArray` against eager RETURNN."""
 
+import re
 import warnings
 
 import numpy as np
@@ -9,7 +10,7 @@ from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim, Tensor
 
 import rf_mlir
-from harness import Batch, remarks_on
+from harness import TOOLS, Batch, behavior_version, call, remarks_on
 from test_loops import check_counts, feature, frames, repeat, zero
 
 
@@ -186,3 +187,93 @@ def test_an_index_past_an_arrays_end_is_an_error(target):
 
     with pytest.raises(rf_mlir.InputError, match=r"test_scans.py:\d+.*index 2"):
         b.run(function, target)
+
+
+def accumulate(x, time):
+    """The outputs of a scan, which go on changing in the padding."""
+    zeros = rf.zeros(x.remaining_dims(time))
+    y, _, _ = rf.scan(
+        spatial_dim=time,
+        xs=x,
+        ys=zeros.copy_template(),
+        initial=zeros,
+        body=lambda frame, total: (frame + total + 1, frame + total),
+    )
+    return y
+
+
+@pytest.mark.parametrize("case", ["old pooling", "two scans", "unknown length"])
+def test_the_padding_of_outputs_is_that_of_returnn(case, target):
+    b, time = frames()
+
+    def function(x):
+        if case == "old pooling":
+            y = accumulate(x, time)
+            y, dim = rf.max_pool1d(y, pool_size=3, strides=1, padding="same", in_spatial_dim=time)
+            return rf.reduce_sum(y, axis=dim)
+        if case == "two scans":
+            y, dim = accumulate(accumulate(x, time), time), time
+        else:
+            y, _, dim = rf.scan(
+                cond=lambda _, count: count < time.get_size_tensor(),
+                cond_dims=[b.batch],
+                initial=rf.zeros([b.batch], dtype="int32"),
+                ys=Tensor("y", [b.batch], "int32"),
+                body=lambda _, count: (count + 1, count + 1),
+            )
+        return rf.reduce_sum(y, axis=dim, use_mask=False)
+
+    with behavior_version(22), remarks_on(__file__, target):
+        b.check(function, target, "as given")
+
+
+def test_a_shift_of_the_outputs_reads_no_padding():
+    b, time = frames()
+
+    def function(x):
+        y = rf.shift_right(accumulate(x, time), axis=time, pad_value=0.0)
+        return y.copy_transpose([b.batch, time, feature])
+
+    with warnings.catch_warnings(action="error", category=rf_mlir.CompilerWarning):
+        b.check(function, "cpu")
+
+
+def test_a_state_that_is_changed_in_place_is_not_masked(target):
+    b, time = frames()
+
+    def body(frame, state):
+        state.total += frame
+        return None, state
+
+    def function(x):
+        initial = rf.State(total=rf.zeros([b.batch, feature]))
+        return rf.scan(spatial_dim=time, xs=x, initial=initial, body=body)[1].total
+
+    with remarks_on(__file__, target):
+        b.check(function, target, "as given")
+
+
+@pytest.mark.parametrize("has_length", [True, False])
+def test_a_state_that_is_only_passed_on_is_not_carried(has_length, tmp_path):
+    b, time = frames()
+
+    def body(_, state):
+        count, x = state
+        return None, (count + 1 + rf.abs(rf.gather(x, indices=0, axis=time)), x)
+
+    def function(x):
+        if has_length:
+            options = {"spatial_dim": time, "xs": x}
+        else:
+            options = {
+                "cond": lambda _, state: rf.reduce_min(state[0], axis=feature) < 3,
+                "cond_dims": [b.batch],
+            }
+        return rf.scan(initial=(rf.zeros([b.batch, feature]), x), body=body, **options)[1]
+
+    with warnings.catch_warnings(action="error", category=rf_mlir.CompilerWarning):
+        b.check(function, "cpu")
+    b.export(function, tmp_path / "scan.mlir")
+    text = call(TOOLS / "rf-opt", "--rf-normalize-loops", tmp_path / "scan.mlir").stdout
+    (arguments,) = re.findall(r"\^bb0\(.*", text)
+    assert arguments.count("f32") == 1

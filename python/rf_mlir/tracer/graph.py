@@ -114,11 +114,15 @@ class DimValue(Value):
 
 @dataclass(eq=False, repr=False)
 class IfUsed:
-    """A keyword of an op that depends on whether the program turns out to use one of `values`."""
+    """A keyword of an op, or a choice between two of its operands.
 
-    then: str
-    otherwise: str
+    It is `then` if the program turns out to use one of `values`, or the padding of one of `padded`.
+    """
+
+    then: str | Value
+    otherwise: str | Value
     values: list[Value] = field(default_factory=list)
+    padded: list[Value] = field(default_factory=list)
 
 
 @dataclass

@@ -11,6 +11,7 @@ from typing import Any
 from .. import _core
 from ..errors import CompileError
 from .axes import Axes, Axis
+from .exposure import Exposure
 from .graph import COMPLEX_PARTS, DimValue, Graph, IfUsed, Op, Region, TensorValue, Value, path_to
 from .literals import is_int, string_literal
 from .locations import Location, current_location
@@ -72,7 +73,7 @@ class _Printer(string.Formatter):
         self.tag_counts = collections.Counter[str]()
         self.aliases: list[tuple[str, Location]] = []
         self.here = self.start = current_location()
-        self.used: set[Value] = set()
+        self.exposure = Exposure([], [], self.is_ragged)
         self.roots = collections.defaultdict[Region | None, dict[Op, None]](dict)
         self.blocks = collections.defaultdict[Region | None, list[Op]](list)
 
@@ -89,7 +90,7 @@ class _Printer(string.Formatter):
         for op in ops:
             self.blocks[op.region].append(op)
         used = [*(value for op in ops for value in self.operands(op)), *returned, *state]
-        self.used.update(used)
+        self.exposure = Exposure(ops, used, self.is_ragged)
         weights = [
             value
             for value in dict.fromkeys(used)
@@ -171,6 +172,9 @@ class _Printer(string.Formatter):
             raise CompileError(f"{self.here}: {no_lengths(axis.dim)}")
         return value
 
+    def is_ragged(self, axis: Axis) -> bool:
+        return axis.dim.is_dynamic() and bool(self.dim_value(axis).per)
+
     def binds(self, value: DimValue) -> bool:
         return self.dim_value(value.axis) is value
 
@@ -219,7 +223,7 @@ class _Printer(string.Formatter):
 
     def format_field(self, value: object, format_spec: str) -> str:
         if isinstance(value, IfUsed):
-            return value.otherwise if self.used.isdisjoint(value.values) else value.then
+            value = self.exposure.choose(value)
         if isinstance(value, Axis):
             value = self.dim_value(value)
         if isinstance(value, Value):

@@ -12,7 +12,7 @@ from returnn.tensor import Dim, Tensor
 from ...errors import CompileError
 from ..axes import Axes, axes_of, find_axes, without
 from ..carried import Version
-from ..graph import IfUsed, Op, TensorValue
+from ..graph import IfUsed, Op, TensorValue, Value
 from ..recorder import recorder
 from .control import while_loop
 
@@ -51,7 +51,7 @@ def scan(
         spatial_dim = spatial_dim or Dim(None, name="scan_dim")
         spatial_dim.dyn_size_ext = lengths
     if not return_tensor_arrays:
-        arrays = _map(lambda array: array.stack(axis=spatial_dim), arrays)
+        arrays = outputs.stack(arrays, spatial_dim)
     return arrays, state, spatial_dim
 
 
@@ -64,11 +64,12 @@ def _map(function: Callable[..., Any], *structures: Any) -> Any:
 class _Outputs:
     def __init__(self, templates: Any, *, have_padding: bool) -> None:
         self.initial, self.have_padding = _map(TensorArray, templates), have_padding
+        self.stacked: list[Value] = []
 
     def push(self, arrays: Any, elements: Any, active: Tensor) -> Any:
         def push_one(array: TensorArray, element: Tensor) -> TensorArray:
             if self.have_padding and active.dims and active.dims_set <= element.dims_set:
-                element = rf.where(active, element, 0)
+                element = self._masked_unless_read(element, active)
             return array.push_back(element)
 
         try:
@@ -77,9 +78,37 @@ class _Outputs:
             raise CompileError("the body's outputs do not have the form of ys") from None
         return _map(push_one, arrays, elements)
 
+    def stack(self, arrays: Any, dim: Dim) -> Any:
+        tensors = _map(lambda array: array.stack(axis=dim), arrays)
+        self.stacked += (recorder().value_of(y) for y in tree.flatten(tensors) if y is not None)
+        return tensors
+
+    def _masked_unless_read(self, element: Tensor, active: Tensor) -> Tensor:
+        """In RETURNN, the padding of an output holds what the body gives."""
+        r = recorder()
+        whole, masked = r.value_of(element), r.value_of(rf.where(active, element, 0))
+        choice = IfUsed(whole, masked, padded=self.stacked)
+        syntax = "rf.transpose {0} : {0:type} -> {result}"
+        value = r.emit(syntax, choice, whole, masked, axes=masked.axes, dtype=masked.dtype)
+        return _like(element, value, axes_of(element.dims))
+
+
+def _like(x: Tensor, value: TensorValue, axes: Axes) -> Tensor:
+    marks = {"sparse_dim": x.sparse_dim, "feature_dim": x.feature_dim}
+    return recorder().tensor(x.name, value, axes=axes, **marks)
+
 
 def _masked(new: Any, old: Any, active: Tensor) -> Any:
-    return rf.nested.mask_nested(new, mask=active, mask_value=old, allow_dim_extension=False)
+    """What the body passes on unchanged stays so, and the loop need not carry it."""
+
+    def choose(masked: Any, after: Any, before: Any) -> Any:
+        is_kept = (
+            after is before and isinstance(after, Tensor) and masked.dims_set == after.dims_set
+        )
+        return after if is_kept else masked
+
+    state = rf.nested.mask_nested(new, mask=active, mask_value=old, allow_dim_extension=False)
+    return _map(choose, state, new, old)
 
 
 def _index(dims: Sequence[Dim] = ()) -> Tensor:
@@ -92,8 +121,7 @@ def _frame(x: Tensor, step: Tensor, dim: Dim, bounds: IfUsed) -> Tensor:
     syntax = "rf.gather {0} at {1} along {2} {3} : {0:type}, {1:type} -> {result}"
     stored = without(source.axes, along)
     value = r.emit(syntax, source, r.value_of(step), along, bounds, axes=stored, dtype=x.dtype)
-    marks = {"sparse_dim": x.sparse_dim, "feature_dim": x.feature_dim}
-    return r.tensor(x.name, value, axes=without(axes, along), **marks)
+    return _like(x, value, without(axes, along))
 
 
 def _mixes_sequences(op: Op, batch: Axes) -> bool:
@@ -111,19 +139,23 @@ def _scan_over(dim: Dim, body: Body, initial: Any, xs: Any, outputs: _Outputs) -
     """
     r, is_exposed = recorder(), list[bool]()
     batch = r.lengths_vary_over(dim)
-    bounds = IfUsed("unmasked" if batch else "clip", "clip")
+    bounds = IfUsed("unmasked" if batch else "clip", "clip", padded=outputs.stacked)
 
     def advance(carried: tuple[Tensor, Any, Any]) -> tuple[Tensor, Any, Any]:
         step, arrays, old = carried
-        start = len(r.graph.ops)
+        start, entered = len(r.graph.ops), tree.flatten(old)
         elements, new = body(_map(lambda x: _frame(x, step, dim, bounds), xs), old)
         if any(_mixes_sequences(op, batch) for op in r.graph.ops[start:]):
             bounds.otherwise = bounds.then
         active = step < dim.get_size_tensor()
         state = _masked(new, old, active) if batch else new
+        # A body that assigns into `old` leaves no earlier value to keep.
+        leaves = zip(*map(tree.flatten, (state, new, old)), entered, strict=True)
         is_exposed[:] = [
-            leaf is unmasked and isinstance(leaf, Tensor) and active.dims_set <= leaf.dims_set
-            for leaf, unmasked in zip(tree.flatten(state), tree.flatten(new), strict=True)
+            isinstance(leaf, Tensor)
+            and active.dims_set <= leaf.dims_set
+            and (kept is not before or leaf is unmasked is not before)
+            for leaf, unmasked, kept, before in leaves
         ]
         return step + 1, outputs.push(arrays, elements, active), state
 
@@ -158,7 +190,8 @@ def _scan_while(
         step, lengths, active, arrays, old = carried
 
         def if_active(new: Any, before: Any) -> Any:
-            is_masked = isinstance(new, Tensor) and new.dims_set == before.dims_set
+            is_masked = isinstance(new, Tensor) and new is not before
+            is_masked = is_masked and new.dims_set == before.dims_set
             is_masked = is_masked and active.dims and active.dims_set <= new.dims_set
             return rf.where(active, new, before) if is_masked else new
 
