@@ -33,7 +33,6 @@ static void chooseOrders(WhileOp loop) {
 }
 
 void keepCarriedValues(WhileOp loop) {
-
   chooseOrders(loop);
   ValueRange arguments = loop.getBody()->getArguments();
   for (auto [argument, result] : llvm::zip_equal(arguments, loop.getResults()))

@@ -257,7 +257,9 @@ struct Services {
       loop.scratch = guarded([&](Context &owner) {
         constexpr size_t kPage = 4096;
         loop.scratchStride = (scratchBytes + kPage - 1) / kPage * kPage;
-        size_t bytes = countBytes({loop.threads}, loop.scratchStride);
+        size_t bytes = 0;
+        if (__builtin_mul_overflow(loop.scratchStride, loop.threads, &bytes))
+          throw std::bad_alloc();
         return static_cast<char *>(owner.scratch.reserve(bytes));
       });
     if (loop.threads == 1 || !context)

@@ -48,7 +48,6 @@ std::optional<Cache> matchCache(const TensorBuilder &b, WhileOp loop, BlockArgum
   if (beam.isRagged() || hasChildren || !llvm::is_contained(dimsOf(argument), beam) ||
       carryDims(history, arguments, loop.getNext()) != toDims(append.getInto()) ||
       !llvm::all_of(unite(kept, {first, next}), isKnownBefore) || !isSubset(outer, kept) ||
-
       staticVolume(subtract(kept, outer)) < kShortestRow)
     return std::nullopt;
   return Cache{argument, append, reorder, beam, unite(unite(history, outer), beam)};
