@@ -323,11 +323,14 @@ class Recorder:
                 continue
             seen.add(op)
             along = op.arguments[1] if op.syntax.startswith("rf.gather") else ()
-            if isinstance(along, tuple) and any(
-                a in along and a in tensor.axes for a in lengths.per
+            sources = [x for x in op.arguments if isinstance(x, TensorValue) and axis in x.axes]
+            if (
+                isinstance(along, tuple)
+                and op.arguments[0] in sources
+                and any(a in along and a in tensor.axes for a in lengths.per)
             ):
                 return True
-            pending += (x for x in op.arguments if isinstance(x, TensorValue) and axis in x.axes)
+            pending += sources
         return False
 
     def _rename(self, value: TensorValue, pairs: Sequence[tuple[Axis, Axis]]) -> TensorValue:
