@@ -16,7 +16,8 @@ def RF_WhileOp : RF_Op<"while", [RecursiveMemoryEffects, SingleBlock]> {
 
     A dim that changes is carried like a tensor. It has one tag as an argument
     and another as a result, and a carried tensor has the respective tag in its
-    type. Only valid positions are carried, so no op may read that padding.
+    type. The compiler refuses to read the padding of a carried tensor whose
+    lengths the loop changes.
 
     ```mlir
     %none = rf.static_dim : !rf.dim<#None>

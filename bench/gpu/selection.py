@@ -1,4 +1,4 @@
-"""The workloads of a bundle: the ops in all variants, and the models and loops that need no download."""
+"""The workloads of a bundle: the ops in all variants, and the others that need no download."""
 
 import argparse
 
