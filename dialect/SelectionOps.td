@@ -40,7 +40,8 @@ def RF_SearchSortedOp : RF_Op<"search_sorted", [Pure]> {
     bisection, so an unsorted sequence gives some number up to its length.
 
     ```mlir
-    %places = rf.search_sorted right %counts in %labels along [#T] : !rf.tensor<[#B], i32>, !rf.tensor<[#B, #T], i32, sparse #V> -> !rf.tensor<[#B], i32>
+    %ends = rf.cumsum %labels over [#T] : !rf.tensor<[#B, #T], i32, sparse #V>
+    %places = rf.search_sorted right %counts in %ends along [#T] : !rf.tensor<[#B], i32>, !rf.tensor<[#B, #T], i32, sparse #V> -> !rf.tensor<[#B], i32>
     ```
 
     Constraints:

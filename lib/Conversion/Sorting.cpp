@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace rf {
 
@@ -23,21 +24,39 @@ Value emitRank(CodeBuilder &b, Value stored, Type element) {
                   number(APInt::getAllOnes(width)), rank);
 }
 
-Value emitBisection(CodeBuilder &b, Value count, function_ref<Value(Value)> isBefore) {
-  SmallVector<Type> types(2, b.getIndexType());
+CodeBuilder::Values emitBisections(CodeBuilder &b, size_t searches, Value count,
+                                   function_ref<Value(size_t search, Value place)> isBefore) {
+  // A range is its first place and its size, which halves whatever the tests give. Several places
+  // are a vector, as LLVM would turn the choices of scalars into branches that cannot be guessed.
+  auto lanes = static_cast<int64_t>(searches);
+  auto inAll = [&](Value scalar) {
+    return lanes == 1
+               ? scalar
+               : vector::BroadcastOp::create(b, VectorType::get({lanes}, scalar.getType()), scalar);
+  };
+  auto split = [&](Value places) {
+    return llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+      return lanes == 1 ? places : vector::ExtractOp::create(b, places, lane);
+    });
+  };
   auto test = [&](OpBuilder &, Location, ValueRange range) {
     scf::ConditionOp::create(b, b.isBelow(b.index(0), range[1]), range);
   };
-  // The range is its first place and its size. That halves whatever the test gives, so a processor
-  // has no branch to guess.
   auto halve = [&](OpBuilder &, Location, ValueRange range) {
     Value half = b.div(range[1], b.index(2));
+    CodeBuilder::Values tests;
+    for (auto [search, first] : llvm::enumerate(split(range[0])))
+      tests.push_back(isBefore(search, b.add(first, half)));
     Value isPassed =
-        arith::IndexCastUIOp::create(b, b.getIndexType(), isBefore(b.add(range[0], half)));
-    Value step = arith::AndIOp::create(b, b.sub(b.index(0), isPassed), b.sub(range[1], half));
-    scf::YieldOp::create(b, ValueRange{b.add(range[0], step), half});
+        lanes == 1
+            ? tests[0]
+            : vector::FromElementsOp::create(b, VectorType::get({lanes}, b.getI1Type()), tests);
+    Value upper = b.add(range[0], inAll(b.sub(range[1], half)));
+    scf::YieldOp::create(b, ValueRange{b.select(isPassed, upper, range[0]), half});
   };
-  return scf::WhileOp::create(b, types, ValueRange{b.index(0), count}, test, halve).getResult(0);
+  CodeBuilder::Values start{inAll(b.index(0)), count};
+  return split(
+      scf::WhileOp::create(b, ValueRange(start).getTypes(), start, test, halve).getResult(0));
 }
 
 SortKeys::SortKeys(CodeBuilder &b, Type type, Value halfSize, bool isOnGPU)
@@ -63,7 +82,8 @@ void SortKeys::set(Value half, Value place, Value key) const {
 }
 
 Value SortKeys::countBelow(Value key, Value first, Value count) const {
-  return emitBisection(b, count, [&](Value place) { return b.isBelow(get(first, place), key); });
+  auto isLess = [&](size_t, Value place) { return b.isBelow(get(first, place), key); };
+  return emitBisections(b, 1, count, isLess).front();
 }
 
 Value SortKeys::sort(Value half, Value count) const {

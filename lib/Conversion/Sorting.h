@@ -8,8 +8,10 @@ namespace rf {
 /// An unsigned i32 or i64 that orders stored elements as rf.sort does.
 Value emitRank(CodeBuilder &b, Value stored, Type element);
 
-/// How many of `count` places are `isBefore`, which holds up to some place and for none after it.
-Value emitBisection(CodeBuilder &b, Value count, function_ref<Value(Value)> isBefore);
+/// For each of some searches, how many of `count` places are `isBefore`, which holds up to some
+/// place and for none after it. The searches take their steps together, so their loads overlap.
+CodeBuilder::Values emitBisections(CodeBuilder &b, size_t searches, Value count,
+                                   function_ref<Value(size_t search, Value place)> isBefore);
 
 /// Distinct unsigned integers in the memory of a task. There are two halves, which the rounds of a
 /// merge sort read and write in turn. A half is given by its first place.
