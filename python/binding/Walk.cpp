@@ -82,8 +82,8 @@ private:
 
   void visitDict(nb::handle dict) {
     add(dict.type(), nb::len(dict));
-    for (nb::handle name : dict)
-      add(name);
+    for (nb::handle name : dict) // A map of dims has other keys in each step of a search.
+      PyUnicode_CheckExact(name.ptr()) ? add(name) : visit(nb::borrow(name));
     holders.append(dict);
     visitAll(PyDict_CheckExact(dict.ptr()) ? nb::borrow(dict) : dict.attr("values")());
   }

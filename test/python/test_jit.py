@@ -302,6 +302,16 @@ def test_loops_run_within_a_jitted_function(target):
     assert (repeat.compilations, count.raw_tensor) == (1, 8)
 
 
+def test_an_eager_tensor_array_can_be_indexed_and_stacked():
+    time = Dim(3, name="time")
+    x = random(time, F)
+    array = TensorArray.unstack(x, axis=time)
+    jitted = interpreted(lambda array, i: array[i] + array[0] * array.stack(axis=time))
+    for i in range(3):
+        check(jitted, array, rf.convert_to_tensor(i))
+    assert jitted.compilations == 1
+
+
 def test_a_jitted_function_within_a_trace_is_traced():
     inner = rf_mlir.jit(lambda x: x + 1)
     check(interpreted(lambda x: x * 2), random(F))

@@ -228,6 +228,41 @@ def test_dims_that_the_function_declares_the_same_are_so_afterwards():
     assert add.compilations == 1
 
 
+def test_dims_can_be_keys_and_members():
+    @interpreted
+    def function(x, scales, members):
+        return x * scales.get(x.dims[1], 1.0) + (x.dims[1] in members)
+
+    for size in (2, 3, 4):
+        batch, dim = Dim(2, name="batch"), Dim(size, name="cache") + 1
+        check(function, random(batch, dim), {dim: 2.0}, {dim})
+    assert function.compilations == 1
+
+
+def test_a_generated_dim_is_found_in_a_set():
+    jitted = interpreted(lambda x, known: x + (x.dims[0] in known))
+    for size in (2, 3):
+        dim = Dim(size, name="k", auto_generated=True)
+        check(jitted, random(dim), {dim})
+
+
+def test_the_map_of_a_masked_select_serves_a_scatter():
+    scatter = interpreted(rf.nested.masked_scatter_nested)
+    for lengths in ([2, 1, 3], [1, 4]):
+        batch, time = ragged(*lengths)
+        x, mask = random(batch, time), rf.range_over_dim(batch) > 0
+        where = {"mask": mask, "mask_cpu": mask, "dims": [batch]}
+        chosen, dim, dim_map = rf.nested.masked_select_nested((-x, time), **where)
+        where |= {"in_dim": dim, "masked_select_dim_map": dim_map}
+        (actual, merged), (expected, _) = (
+            function(chosen, (x, time), **where) for function in (scatter, scatter.function)
+        )
+        assert merged.dyn_size.tolist() == lengths
+        actual = actual.copy_transpose([batch, merged]).raw_tensor
+        torch.testing.assert_close(actual, expected.copy_masked(0).raw_tensor)
+    assert scatter.compilations == 1
+
+
 def test_the_kind_of_a_dim_is_part_of_the_key():
     jitted = interpreted(lambda x: x + x.dims[0].is_spatial_dim())
     for kind in (None, Dim.Types.Spatial):

@@ -33,6 +33,8 @@ def compile_call(
     sizes = [dim.size for dim in call.given]
     statics = {place for place, size in enumerate(sizes) if size is not None}
     history.changed |= {place for place in statics if sizes[place] != history.first_sizes[place]}
+    # The hash of such a dim follows from its size, so dicts and sets would lose it.
+    history.needed |= {place for place in statics if call.given[place].auto_generated}
     static = _with_equals(call, (_steady_dims(call) & statics) - history.changed | history.needed)
     attempt, source = _trace_generally(call, static, statics, history)
     try:

@@ -171,8 +171,8 @@ class Walk:
             self.visit_collection(container)
 
     def visit_view(self, mapping: Any) -> None:
-        self.key.append(tuple(mapping))
-        self.visit(mapping.values())
+        self.key.append(len(mapping))
+        self.visit((*mapping, *mapping.values()))
 
     def visit_variable(self, variable: Variable) -> None:
         value = variable.get()

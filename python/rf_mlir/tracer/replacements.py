@@ -19,6 +19,7 @@ from returnn.tensor import Dim, Tensor
 from .axes import Axis, axes_of
 from .isolation import clone, redirected, replaced
 from .ops import (
+    arrays,
     control,
     elementwise,
     indexing,
@@ -147,6 +148,21 @@ def _unstack_traced(tensor: Tensor, *, axis: Dim) -> TensorArray:
     return _unstack(traced, axis=axis)
 
 
+_get_item = TensorArray.__getitem__
+
+
+def _get_item_traced(array: TensorArray, index: Tensor | int) -> Tensor:
+    """An array from outside the program has a backend that needs the value of the index."""
+    if isinstance(index, Tensor):
+        return arrays.get_item(array._backend_tensor_array, index)
+    return _get_item(array, index)
+
+
+def _stack_traced(array: TensorArray, *, axis: Dim) -> Tensor:
+    raw = array._backend_tensor_array
+    return arrays.stack(raw, axis=axis, tensor_template=array.tensor_template)
+
+
 _tensor_bool = Tensor.__bool__
 
 
@@ -194,6 +210,8 @@ def replaced_functions() -> Iterator[None]:
         (Dim, "get_mask", _get_mask),
         (Tensor, "__bool__", _refuse_branch),
         (TensorArray, "unstack", staticmethod(_unstack_traced)),
+        (TensorArray, "__getitem__", _get_item_traced),
+        (TensorArray, "stack", _stack_traced),
         (Cache, "get", _get_cached),
         (Cache, "set", _set_cached),
         # A parameter outside the model has its own backend, which would assign once, right now.
