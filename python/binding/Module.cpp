@@ -113,6 +113,7 @@ NB_MODULE(_core, module) {
       .def(nb::init<const Function &, const nb::list &, const nb::list &>(), nb::keep_alive<1, 2>())
       .def("__call__", &PositionalFunction::call);
 
+  module.def("reads_padding", readsPadding);
   nb::class_<Source>(module, "Source")
       .def(nb::init<const std::string &, const nb::dict &>())
       .def("save", &Source::save)

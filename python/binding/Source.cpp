@@ -6,6 +6,7 @@
 #include "rf/IR/Dims.h"
 
 #include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <array>
@@ -72,6 +73,18 @@ std::shared_ptr<MLIRContext> createContext() {
   auto context = std::make_shared<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
   context->printOpOnDiagnostic(false);
   return context;
+}
+
+bool readsPadding(const std::string &text) {
+  std::shared_ptr<MLIRContext> context = createContext();
+  bool hasRemark = false;
+  ScopedDiagnosticHandler handler(context.get(), [&](Diagnostic &diagnostic) {
+    hasRemark |= diagnostic.getSeverity() == DiagnosticSeverity::Remark;
+  });
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, context.get(), kTextName);
+  PassManager passes(context.get());
+  buildToCorePipeline(passes);
+  return module && succeeded(passes.run(*module)) && hasRemark;
 }
 
 Source::Source(const std::string &text, const nb::dict &weights) : context(createContext()) {

@@ -32,6 +32,9 @@ private:
   std::vector<nb::object> holders;
 };
 
+/// Whether the compiler finds that a program reads padding. False if the text is invalid.
+bool readsPadding(const std::string &text);
+
 /// A context with the compiler's dialects.
 std::shared_ptr<MLIRContext> createContext();
 

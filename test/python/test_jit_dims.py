@@ -274,3 +274,10 @@ def test_an_invalid_program_is_reported_with_the_dims_of_the_caller():
     dim = Dim(2, name="beam")
     with pytest.raises(CompileError, match=r'test_jit_dims.py:\d+: .*"beam", which has 2'):
         jitted(random(dim), dim)
+
+
+def test_a_branch_on_the_device_goes_the_way_of_eager():
+    x = rf.ones([Dim(2)])
+    with torch.no_grad():
+        result = rf_mlir.jit(lambda x: 2 * x if x.device == "cpu" else x)(x)
+    assert result.raw_tensor.tolist() == [2, 2]

@@ -202,11 +202,14 @@ def accumulate(x, time):
     return y
 
 
-@pytest.mark.parametrize("case", ["old pooling", "two scans", "unknown length"])
+@pytest.mark.parametrize("case", ["slice", "old pooling", "two scans", "unknown length"])
 def test_the_padding_of_outputs_is_that_of_returnn(case, target):
     b, time = frames()
 
     def function(x):
+        if case == "slice":
+            y, dim = rf.slice(accumulate(x, time), axis=time, size=Dim(3))
+            return rf.reduce_sum(y, axis=dim)
         if case == "old pooling":
             y = accumulate(x, time)
             y, dim = rf.max_pool1d(y, pool_size=3, strides=1, padding="same", in_spatial_dim=time)

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from functools import partial
 
+from returnn.frontend import get_default_device
 from returnn.frontend._backend import Backend, register_backend_by_tensor_type
 from returnn.tensor import Tensor
 
@@ -39,6 +40,7 @@ class TracingBackend(Backend):
 
     executing_eagerly = staticmethod(lambda: False)
     should_pickle_tensor = staticmethod(lambda raw_tensor: False)
+    get_device = staticmethod(lambda tensor: get_default_device() or "cpu")
     raw_to_numpy = staticmethod(Traced.__array__)
     get_dtype_name_raw = staticmethod(lambda raw_tensor: raw_tensor.value.dtype)
     as_dtype_raw = staticmethod(str)

@@ -12,12 +12,19 @@ _READERS = re.compile(r"rf\.(reduce|moments|softmax|scatter|conv|pool|gather) ")
 
 class Exposure:
     def __init__(
-        self, ops: Sequence[Op], used: Iterable[Value], is_ragged: Callable[[Axis], bool]
+        self,
+        ops: Sequence[Op],
+        used: Iterable[Value],
+        is_ragged: Callable[[Axis], bool],
+        views_read_padding: bool = False,
     ) -> None:
         self._used, self._is_ragged = set(used), is_ragged
+        self._views_read_padding = views_read_padding
         self._padded: set[Value] = set()
         choices = (a for op in ops for a in op.arguments if isinstance(a, IfUsed))
-        if any(choice.padded for choice in choices):
+        #: Whether some choice depends on which padding is read.
+        self.concerns_padding = any(choice.padded for choice in choices)
+        if self.concerns_padding:
             # A scan whose padding is read goes on to read that of its inputs.
             while pending := self._unseen(op for op in ops if self._reads_padding(op)):
                 while pending:
@@ -37,7 +44,8 @@ class Exposure:
 
     def _reads_padding(self, op: Op) -> bool:
         keywords = [self.choose(a) for a in op.arguments if isinstance(a, IfUsed)]
-        if not _READERS.match(op.syntax) or "unmasked" not in (*op.syntax.split(), *keywords):
+        is_reader = self._views_read_padding or _READERS.match(op.syntax)
+        if not is_reader or "unmasked" not in (*op.syntax.split(), *keywords):
             return False
         # Ragged indices rename a dim, as causal attention does.
         if op.syntax.startswith("rf.gather") and any(map(self._has_padding, op.arguments[1:])):

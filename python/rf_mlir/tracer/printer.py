@@ -48,7 +48,11 @@ def print_program(graph: Graph) -> Text:
     """The ops that the outputs and the effects need."""
     results = [(value, _attributes(name, value, False)) for name, value in graph.outputs.items()]
     results += [(new, _attributes(old.name, new, True)) for old, new in graph.assignments.items()]
-    return _Printer(graph).print(graph.effects, results, list(graph.assignments))
+    parts, printer = (graph.effects, results, list(graph.assignments)), _Printer(graph)
+    text = printer.print(*parts)
+    if printer.exposure.concerns_padding and _core.reads_padding("\n".join(text.lines)):
+        return _Printer(graph, views_read_padding=True).print(*parts)
+    return text
 
 
 def print_ops(graph: Graph, ops: Iterable[Op]) -> Text:
@@ -64,8 +68,8 @@ def _attributes(name: str, value: Value, is_weight: bool) -> str:
 
 
 class _Printer(string.Formatter):
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, views_read_padding: bool = False) -> None:
+        self.graph, self.views_read_padding = graph, views_read_padding
         self.dim_values = first_dim_values(graph)
         self.names: dict[Value, str] = {}
         self.types: dict[Value, str] = {}
@@ -90,7 +94,7 @@ class _Printer(string.Formatter):
         for op in ops:
             self.blocks[op.region].append(op)
         used = [*(value for op in ops for value in self.operands(op)), *returned, *state]
-        self.exposure = Exposure(ops, used, self.is_ragged)
+        self.exposure = Exposure(ops, used, self.is_ragged, self.views_read_padding)
         weights = [
             value
             for value in dict.fromkeys(used)
