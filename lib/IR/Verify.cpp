@@ -222,7 +222,7 @@ public:
 
   LogicalResult verifyOps(Block &block, unsigned depth) {
     for (Operation &op : block) {
-      if (!isa_and_nonnull<RFDialect>(op.getDialect()) && !(depth == 0 && isa<func::ReturnOp>(op)))
+      if (!isa_and_nonnull<RFDialect>(op.getDialect()) && (depth > 0 || !isa<func::ReturnOp>(op)))
         return op.emitOpError("cannot be part of an rf program");
       if ((isControl(&op) && failed(verifyBodies(&op, depth + 1))) ||
           failed(bind(op.getResults(), isControl(&op))))
