@@ -10,7 +10,8 @@ tests = Path(__file__).parent
 config.name = "rf-mlir"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".c", ".mlir", ".py", ".test"]
-config.excludes = ["Inputs", "cases", "conftest.py", "lit.cfg.py", "python", "support", "unit"]
+config.excludes = ["Inputs", "cases", "python", "replay", "support", "unit"]
+config.excludes += ["conftest.py", "lit.cfg.py"]
 config.test_source_root = str(tests)
 config.test_exec_root = f"{config.rf_build_dir}/test"
 
