@@ -17,12 +17,13 @@ mlir_tablegen(Interfaces.cpp.inc -gen-op-interface-defs)
 
 set(LLVM_TARGET_DEFINITIONS Passes.td)
 mlir_tablegen(TransformsPasses.h.inc -gen-pass-decls -name Transforms -DRF_TRANSFORMS)
+mlir_tablegen(AutodiffPasses.h.inc -gen-pass-decls -name Autodiff -DRF_AUTODIFF)
 mlir_tablegen(KernelsPasses.h.inc -gen-pass-decls -name Kernels -DRF_KERNELS)
 mlir_tablegen(ConversionPasses.h.inc -gen-pass-decls -name Conversion -DRF_CONVERSION)
 mlir_tablegen(CPUPasses.h.inc -gen-pass-decls -name CPU -DRF_CPU)
 mlir_tablegen(NVIDIAPasses.h.inc -gen-pass-decls -name NVIDIA -DRF_NVIDIA)
-mlir_tablegen(passes.md -gen-pass-doc -DRF_TRANSFORMS -DRF_KERNELS -DRF_CONVERSION -DRF_CPU
-              -DRF_NVIDIA)
+mlir_tablegen(passes.md -gen-pass-doc -DRF_TRANSFORMS -DRF_AUTODIFF -DRF_KERNELS -DRF_CONVERSION
+              -DRF_CPU -DRF_NVIDIA)
 add_public_tablegen_target(RFGenerated)
 
 # The references as `./dev docs` puts them into docs/: with a title, and without the lines that

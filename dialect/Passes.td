@@ -174,6 +174,26 @@ def ArrangeProducts : RF_FunctionPass<"rf-arrange-products"> {
 }
 #endif
 
+#ifdef RF_AUTODIFF
+def Differentiate : RF_FunctionPass<"rf-differentiate"> {
+  let summary = "Replace each rf.gradient by the ops that compute it";
+  let description = [{
+    This is reverse-mode differentiation. The pipelines run it between
+    `--rf-resolve-padding` and `--rf-decompose`, so only valid positions have
+    gradients, and the backward ops are fused like any others. On a program that
+    is not that far, it first runs the passes up to there. It also removes
+    `rf.watch`, `rf.stop_gradient` and `rf.scaled_gradient`.
+
+    | Op | Its backward ops |
+    |---|---|
+    | a view, such as a slice or the windows of a convolution | the inverse view, and a sum where windows overlap |
+    | another gather | a scatter |
+    | an attention | its scores again, so the forward pass keeps none |
+    | a loop | a loop that goes back through what each step has recorded |
+  }];
+}
+#endif
+
 #ifdef RF_KERNELS
 def FormKernels : RF_FunctionPass<"rf-form-kernels"> {
   let summary = "Fuse core ops into kernels";

@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "TensorBuilder.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 #include "mlir/Analysis/Presburger/Simplex.h"
 

@@ -8,10 +8,10 @@
 // 6. Name the representative of each derivation that is left.
 //
 //===----------------------------------------------------------------------===//
-#include "TensorBuilder.h"
 #include "rf/Analysis/DimClasses.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"

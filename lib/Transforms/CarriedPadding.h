@@ -1,7 +1,7 @@
 //===- CarriedPadding.h - Has a loop carry the padding of a tensor --------===//
 #pragma once
 
-#include "TensorBuilder.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 

@@ -1,7 +1,7 @@
 //===- CountedLoop.h - Builds an rf.while with a known number of steps ----===//
 #pragma once
 
-#include "ViewBuilder.h"
+#include "rf/Transforms/ViewBuilder.h"
 
 namespace rf {
 

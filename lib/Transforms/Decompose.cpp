@@ -1,10 +1,10 @@
 #include "Random.h"
-#include "ViewBuilder.h"
 #include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/ViewBuilder.h"
 
 namespace rf {
 #define GEN_PASS_DEF_DECOMPOSE

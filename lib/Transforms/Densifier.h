@@ -1,7 +1,7 @@
 //===- Densifier.h - Computes the padding of a tensor as ordinary data ----===//
 #pragma once
 
-#include "TensorBuilder.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 

@@ -1,6 +1,6 @@
-#include "TensorBuilder.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 

@@ -1,5 +1,5 @@
 //===- ExpandMasked.cpp - Masked select and scatter as gathers ------------===//
-#include "ViewBuilder.h"
+#include "rf/Transforms/ViewBuilder.h"
 
 namespace rf {
 using Kind = ElementwiseKind;

@@ -1,6 +1,6 @@
-#include "ViewBuilder.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/ViewBuilder.h"
 
 namespace rf {
 #define GEN_PASS_DEF_EXPANDVIEWS

@@ -1,5 +1,5 @@
 //===- ExpandWindows.cpp - The window ops' part of --rf-expand-views ------===//
-#include "ViewBuilder.h"
+#include "rf/Transforms/ViewBuilder.h"
 
 #include <numbers>
 

@@ -1,8 +1,8 @@
-#include "TensorBuilder.h"
 #include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 #define GEN_PASS_DEF_INDEXCACHES

@@ -1,6 +1,6 @@
-#include "TensorBuilder.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 #define GEN_PASS_DEF_INSERTCHECKS

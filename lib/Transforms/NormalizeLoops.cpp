@@ -5,11 +5,11 @@
 // 3. Carried values that never change, or that nothing needs, are dropped.
 //
 //===----------------------------------------------------------------------===//
-#include "TensorBuilder.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/Blocks.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 #define GEN_PASS_DEF_NORMALIZELOOPS

@@ -1,7 +1,7 @@
 //===- Random.h - Random numbers as elementwise ops -----------------------===//
 #pragma once
 
-#include "TensorBuilder.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 

@@ -2,9 +2,9 @@
 #include "CarriedPadding.h"
 #include "Densifier.h"
 #include "Masks.h"
-#include "ViewBuilder.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/ViewBuilder.h"
 
 namespace rf {
 #define GEN_PASS_DEF_RESOLVEPADDING

@@ -1,10 +1,10 @@
-#include "TensorBuilder.h"
 #include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
 

@@ -1,7 +1,7 @@
 //===- StaticView.h - Slices, splits and renamings of static dims ---------===//
 #pragma once
 
-#include "TensorBuilder.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 

@@ -1,4 +1,4 @@
-#include "TensorBuilder.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 

@@ -1,4 +1,4 @@
-#include "ViewBuilder.h"
+#include "rf/Transforms/ViewBuilder.h"
 
 #include "Masks.h"
 

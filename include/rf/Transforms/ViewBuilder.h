@@ -1,7 +1,7 @@
 //===- ViewBuilder.h - The shape and window ops as gathers ----------------===//
 #pragma once
 
-#include "TensorBuilder.h"
+#include "rf/Transforms/TensorBuilder.h"
 
 namespace rf {
 

@@ -1,0 +1,58 @@
+//===- Backward.h - Carries gradients from results back to operands -------===//
+#pragma once
+
+#include "rf/Transforms/ViewBuilder.h"
+
+namespace rf {
+
+/// One sweep back through some ops. It builds at the builder's insertion point, where all their
+/// values must be available.
+class Backward {
+public:
+  /// `ops` are in program order, without those in the bodies of loops.
+  Backward(ViewBuilder &b, ArrayRef<Operation *> ops, ValueRange sources);
+
+  /// Whether `tensor`, which may be null, holds floats that depend on a source.
+  bool needs(Value tensor) const { return varied.contains(tensor); }
+  /// Adds to the gradient of `tensor`, if that is needed. `term` has the dims over which an op has
+  /// read the tensor, and is summed along those that the tensor lacks.
+  void add(Value tensor, Value term);
+  /// What has been added so far, with the dims and the element type of `tensor`; null for nothing.
+  Value gradientOf(Value tensor) const { return gradients.lookup(tensor); }
+
+  /// Goes through the ops from the last to the first.
+  LogicalResult run();
+
+  /// The tensor in the type that its gradient is computed in.
+  Value widen(Value floats) { return b.cast(floats, computeType(elementTypeOf(floats))); }
+
+  ViewBuilder &b;
+
+private:
+  LogicalResult visit(Operation *op);
+
+  SmallVector<Operation *> ops;
+  DenseSet<Value> varied;
+  DenseMap<Value, Value> gradients;
+};
+
+/// Adds to `varied` the floats that `ops`, and the bodies of the loops among them, compute from it.
+void spreadVariation(ArrayRef<Operation *> ops, DenseSet<Value> &varied);
+
+/// The gradient of the source of `op`, if `gradient` is that of its result.
+Value transposeGather(ViewBuilder &b, GatherOp op, Value gradient);
+/// The same for a gather from a tensor over `source`.
+Value transposeGather(ViewBuilder &b, DimsRef source, ValueRange indices, DimsRef along,
+                      Value gradient);
+
+/// Each of these gets an op of which some result has a gradient, and adds to those of its operands.
+void differentiate(Backward &sweep, ElementwiseOp op);
+void differentiate(Backward &sweep, ScaledGradientOp op);
+void differentiate(Backward &sweep, ReduceOp op);
+void differentiate(Backward &sweep, ScatterOp op);
+void differentiate(Backward &sweep, MomentsOp op);
+void differentiate(Backward &sweep, SoftmaxOp op);
+void differentiate(Backward &sweep, CumsumOp op);
+void differentiate(Backward &sweep, MatmulOp op);
+
+} // namespace rf
