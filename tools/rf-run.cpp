@@ -31,7 +31,7 @@ static int run(std::vector<std::string> words) {
   auto function = dyn_cast<func::FuncOp>(found->getOperation());
   if (!function || !isProgram(function))
     throw Error(words[0], " has left the rf dialect; compile it with rf-translate");
-  if (failed(verifyProgram(function)))
+  if (failed(verifyProgram(function)) || failed(prepareToInterpret(function)))
     return 1;
 
   Signature signature(ProgramSignature(function).toJSON());

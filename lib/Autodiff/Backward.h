@@ -41,13 +41,26 @@ void spreadVariation(ArrayRef<Operation *> ops, DenseSet<Value> &varied);
 
 /// The gradient of the source of `op`, if `gradient` is that of its result.
 Value transposeGather(ViewBuilder &b, GatherOp op, Value gradient);
-/// The same for a gather from a tensor over `source`.
+/// The same for an unchecked gather from a tensor over `source`.
 Value transposeGather(ViewBuilder &b, DimsRef source, ValueRange indices, DimsRef along,
                       Value gradient);
+
+/// A dim that is as long as the extent of `dim`, and on which no lengths depend.
+DimAttr makeDenseTwin(ViewBuilder &b, DimAttr dim);
+
+/// A matmul. Where lengths make it no product of matrices, as causal keys do, it runs over the
+/// rectangle around them, with zeros outside.
+Value multiplyInRectangles(ViewBuilder &b, Value lhs, Value rhs, DimsRef over);
+
+/// Has the ops from `first` up to the insertion point compute the scores and the weights of each
+/// attention among `forward` again, so that nothing per pair of a query and a key is kept for them.
+void recomputeAttention(ViewBuilder &b, ArrayRef<Operation *> forward, Operation *first);
 
 /// Each of these gets an op of which some result has a gradient, and adds to those of its operands.
 void differentiate(Backward &sweep, ElementwiseOp op);
 void differentiate(Backward &sweep, ScaledGradientOp op);
+void differentiate(Backward &sweep, RandomOp op);
+void differentiate(Backward &sweep, SortOp op);
 void differentiate(Backward &sweep, ReduceOp op);
 void differentiate(Backward &sweep, ScatterOp op);
 void differentiate(Backward &sweep, MomentsOp op);

@@ -1,10 +1,20 @@
 #include "rf/Driver/Interpreted.h"
 
+#include "rf/Autodiff/Passes.h"
+#include "rf/IR/Blocks.h"
 #include "rf/IR/Signature.h"
 #include "rf/Interpreter/Interpreter.h"
 
 namespace rf {
 using runtime::Array;
+
+LogicalResult prepareToInterpret(func::FuncOp function) {
+  if (opsOf<GradientOp>(function).empty())
+    return success();
+  auto passes = PassManager::on<func::FuncOp>(function.getContext());
+  passes.addPass(createDifferentiate());
+  return passes.run(function);
+}
 
 static interpreter::Tensor toTensor(DimsRef dims, const Array &array) {
   interpreter::Tensor tensor{Dims(dims), {array.shape.begin(), array.shape.end()}, {}};

@@ -1,5 +1,6 @@
 #include "rf/Driver/Pipelines.h"
 
+#include "rf/Autodiff/Passes.h"
 #include "rf/Conversion/Passes.h"
 #include "rf/IR/Dialect.h"
 #include "rf/Kernels/Passes.h"
@@ -37,15 +38,8 @@ void registerDialects(DialectRegistry &registry) {
 
 void buildToCorePipeline(OpPassManager &passes) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
-  functions.addPass(createExpandRecurrences());
-  functions.addPass(createCanonicalizeDims());
-  functions.addPass(createNormalizeLoops());
-  functions.addPass(createAppendInPlace());
-  functions.addPass(createIndexCaches());
-  functions.addPass(createExpandDerivedDims());
-  functions.addPass(createExpandViews());
-  functions.addPass(createInsertChecks());
-  functions.addPass(createResolvePadding());
+  functions.addPass(createDifferentiate());
+  addPassesThatRemovePadding(functions);
   functions.addPass(createDecompose());
   functions.addPass(createCSEPass());
 }
@@ -114,6 +108,7 @@ static LogicalResult buildToCPUPipeline(OpPassManager &passes, StringRef text,
 
 void registerPasses() {
   registerTransformsPasses();
+  registerAutodiffPasses();
   registerKernelsPasses();
   registerConversionPasses();
   registerCPUPasses();

@@ -36,9 +36,10 @@ public:
           .Case<LstmOp, CtcLossOp, CtcBestPathOp, EditDistanceOp>([&](auto op) { eval(op); })
           .Case<SortOp, MaskedSelectOp>([&](auto op) { evaluate(state, op); })
           .Case([&](MaskedScatterOp op) { eval(op); })
-          .Case<ExpandDimsOp, TransposeOp, KeepOp>([&](auto op) {
-            define(op, [&](const Position &at) { return state[op.getSource()].at(at); });
-          })
+          .Case<ExpandDimsOp, TransposeOp, KeepOp, WatchOp, StopGradientOp, ScaledGradientOp>(
+              [&](auto op) {
+                define(op, [&](const Position &at) { return state[op.getSource()].at(at); });
+              })
           .Default([&](Operation *) { fail("the interpreter cannot run this op"); });
       if (hasFailed)
         return failure();

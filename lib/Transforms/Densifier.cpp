@@ -38,7 +38,7 @@ Operation *Densifier::clone(Operation *op, DimsRef dense) {
     return found == dims.end() ? dim : newDims[found - dims.begin()];
   });
   // The operand's axes may have come out in another order.
-  if (isa<SoftmaxOp, CumsumOp>(copy))
+  if (isa<SoftmaxOp, CumsumOp, WatchOp, StopGradientOp, ScaledGradientOp>(copy))
     copy->getResult(0).setType(operands.front().getType());
   return copy;
 }
@@ -64,6 +64,7 @@ static Dims findRespectedDims(Operation *op) {
       })
       .Case<DimSizeOp, NumElementsOp, MaskedFractionOp>(
           [](auto op) { return withAncestors(dimsOf(op)); })
+      .Case<GradientOp, PauseOp>([](auto op) { return withAncestors(uniteDims(op->getResults())); })
       .Default([](Operation *) { return Dims(); });
 }
 
@@ -85,11 +86,31 @@ Value Densifier::recomputeGather(GatherOp op, DimsRef dense) {
                   isPromised || isUnmasked ? GatherBounds::Unchecked : op.getBounds());
 }
 
+Value Densifier::isValid(DimsRef from, DimsRef to) {
+  return b.relabel(b.expandTo(b.constant(1.0, b.getI1Type()), from), from, to,
+                   GatherBounds::Unchecked);
+}
+
+/// The gradient at valid positions has to come back through `op` itself.
+Value Densifier::recomputeMarker(Operation *op, DimsRef dense) {
+  Value tensor = op->getResult(0);
+  Dims from(dimsOf(tensor)), to = swap(from, dense);
+  Operation *padding = clone(op, dense);
+  if (auto scaled = dyn_cast<ScaledGradientOp>(padding)) {
+    scaled.getShiftMutable().clear();
+    scaled.removeOverAttr();
+  }
+  return b.where(isValid(from, to), b.relabel(tensor, from, to, GatherBounds::Unchecked),
+                 padding->getResult(0));
+}
+
 Value Densifier::recompute(OpResult tensor, DimsRef dense) {
   Operation *op = tensor.getOwner();
   if (auto gather = dyn_cast<GatherOp>(op))
     return recomputeGather(gather, dense);
 
+  if (isa<WatchOp, ScaledGradientOp>(op))
+    return recomputeMarker(op, dense);
   // Along the dims that the op respects, its padding is a constant.
   Dims rest = subtract(dense, findRespectedDims(op));
   Dims from = swap(dimsOf(tensor), rest), to = swap(dimsOf(tensor), dense);
@@ -100,8 +121,7 @@ Value Densifier::recompute(OpResult tensor, DimsRef dense) {
   auto softmax = dyn_cast<SoftmaxOp>(op);
   if (!softmax || !softmax.getLog() || from == to)
     return padded;
-  Value isValid = b.expandTo(b.constant(1.0, b.getI1Type()), from);
-  return b.where(b.relabel(isValid, from, to, GatherBounds::Unchecked), padded,
+  return b.where(isValid(from, to), padded,
                  b.like(padded, -std::numeric_limits<double>::infinity()));
 }
 
@@ -116,9 +136,9 @@ Value Densifier::densify(Value tensor, DimsRef dense) {
   bool hasPadding = llvm::any_of(intersect(dims, dense),
                                  [&](DimAttr dim) { return isBoundedByLengths(dim, dims); });
   // Causal keys have no padding, but those of a padded query are padding of their source.
-  bool hasMorePositions =
-      !isSubset(relevant, dims) &&
-      isa_and_nonnull<GatherOp, ElementwiseOp, TransposeOp>(tensor.getDefiningOp());
+  bool hasMorePositions = !isSubset(relevant, dims) &&
+                          isa_and_nonnull<GatherOp, ElementwiseOp, TransposeOp, WatchOp,
+                                          StopGradientOp, ScaledGradientOp>(tensor.getDefiningOp());
   if (hasPadding && isCarried(tensor))
     return densified[key] = b.relabel(tensor, dims, swap(dims, dense), GatherBounds::Unmasked);
   auto result = dyn_cast<OpResult>(tensor);

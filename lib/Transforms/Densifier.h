@@ -23,6 +23,9 @@ private:
   Value densify(Value tensor, DimsRef dense);
   Value recompute(OpResult tensor, DimsRef dense);
   Value recomputeGather(GatherOp op, DimsRef dense);
+  Value recomputeMarker(Operation *op, DimsRef dense);
+  /// A mask over `to` of the positions that a tensor over `from` has.
+  Value isValid(DimsRef from, DimsRef to);
   Operation *clone(Operation *op, DimsRef dense);
 
   TensorBuilder &b;

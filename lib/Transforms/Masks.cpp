@@ -5,7 +5,8 @@
 namespace rf {
 
 static Value skipCopies(Value tensor) {
-  while (isa_and_nonnull<TransposeOp, ExpandDimsOp>(tensor.getDefiningOp()))
+  while (isa_and_nonnull<TransposeOp, ExpandDimsOp, WatchOp, StopGradientOp, ScaledGradientOp>(
+      tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
   return tensor;
 }

@@ -62,7 +62,8 @@ bool isOnlyUsedOver(Value tensor, DimsRef dims, DimAttr axis, unsigned depth = 0
              tensor.getUsers(),
              [&](Operation *user) {
                auto gather = dyn_cast<GatherOp>(user);
-               bool isPointwise = isa<ElementwiseOp, TransposeOp, ExpandDimsOp, MatmulOp>(user) ||
+               bool isPointwise = isa<ElementwiseOp, TransposeOp, ExpandDimsOp, MatmulOp, WatchOp,
+                                      StopGradientOp, ScaledGradientOp>(user) ||
                                   (gather && intersect(toDims(gather.getAlong()), dims).empty());
                if (!isPointwise && !isa<AttentionOp>(user))
                  return false;

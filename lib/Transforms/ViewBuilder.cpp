@@ -62,6 +62,25 @@ Value ViewBuilder::remainder(Value lhs, Value rhs) {
   return divide(Kind::Mod, lhs, rhs);
 }
 
+Value ViewBuilder::flatten(ValueRange indices, DimsRef dims) {
+  Value flat = index(0);
+  for (auto [at, dim] : llvm::zip_equal(indices, dims))
+    flat = plus(times(flat, extent(dim)), at);
+  return flat;
+}
+
+SmallVector<Value> ViewBuilder::unflatten(Value flat, DimsRef dims) {
+  SmallVector<Value> indices(dims.size());
+  Value inner = index(1);
+  for (size_t i = dims.size(); i-- > 0;) {
+    indices[i] = quotient(flat, inner);
+    if (i > 0)
+      indices[i] = remainder(indices[i], extent(dims[i]));
+    inner = times(inner, extent(dims[i]));
+  }
+  return indices;
+}
+
 bool ViewBuilder::needsPadding(Value source, DimsRef along, bool isUnmasked, Value fill) {
   Dims masked = maskedDims(dimsOf(source), along);
   TypedAttr value = fill ? getSplat(fill) : getZeroAttr(elementTypeOf(source));
@@ -93,20 +112,11 @@ Value ViewBuilder::read(Value source, ValueRange indices, DimsRef along, bool is
 Value ViewBuilder::reshape(Value source, DimsRef along, DimsRef into, bool isUnmasked) {
   if (along == into && (isUnmasked || maskedDims(dimsOf(source), along).empty()))
     return source;
-  Value flat = index(0);
-  for (DimAttr dim : into)
-    flat = plus(times(flat, extent(dim)), positions(dim));
+  Value flat =
+      flatten(llvm::map_to_vector(into, [&](DimAttr dim) { return positions(dim); }), into);
   if (along.empty())
     return where(apply(Kind::Less, {flat, index(1)}), source, like(source, 0));
-  SmallVector<Value> indices(along.size());
-  Value inner = index(1);
-  for (size_t i = along.size(); i-- > 0;) {
-    indices[i] = quotient(flat, inner);
-    if (i > 0)
-      indices[i] = remainder(indices[i], extent(along[i]));
-    inner = times(inner, extent(along[i]));
-  }
-  return read(source, indices, along, isUnmasked);
+  return read(source, unflatten(flat, along), along, isUnmasked);
 }
 
 } // namespace rf

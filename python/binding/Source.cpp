@@ -2,6 +2,7 @@
 
 #include "Arrays.h"
 #include "Engines.h"
+#include "rf/Driver/Interpreted.h"
 #include "rf/Driver/Pipelines.h"
 #include "rf/IR/Dims.h"
 
@@ -134,9 +135,11 @@ Function Source::interpret() const {
   runtime::NamedArrays copies = weights;
   for (runtime::NamedArray &weight : copies)
     weight.array = weight.array.copy();
+  Diagnostics diagnostics(context.get());
+  OwningOpRef<ModuleOp> prepared = module.get().clone();
+  diagnostics.report(prepareToInterpret(prepared->lookupSymbol<func::FuncOp>("main")));
   return raisingAs(errorClass("CompileError"), [&] {
-    return Function(createInterpreterEngine(context, module.get().clone(), copies),
-                    toText(printed));
+    return Function(createInterpreterEngine(context, std::move(prepared), copies), toText(printed));
   });
 }
 

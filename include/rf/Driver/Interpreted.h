@@ -6,6 +6,9 @@
 
 namespace rf {
 
+/// Replaces each `rf.gradient`, which is the only op that the interpreter does not run itself.
+LogicalResult prepareToInterpret(func::FuncOp function);
+
 /// Does what runtime::Context does for compiled code, and like it throws a runtime::Error.
 class InterpretedContext {
 public:

@@ -9,4 +9,7 @@ namespace rf {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "rf/TransformsPasses.h.inc"
+
+/// Adds the passes up to `--rf-resolve-padding` to a pipeline on functions.
+void addPassesThatRemovePadding(mlir::OpPassManager &functions);
 } // namespace rf

@@ -30,6 +30,10 @@ public:
   Value quotient(Value lhs, Value rhs);
   Value remainder(Value lhs, Value rhs);
 
+  /// Between the positions along `dims` and one that counts row-major over their extents.
+  Value flatten(ValueRange indices, DimsRef dims);
+  SmallVector<Value> unflatten(Value flat, DimsRef dims);
+
   /// Whether an op that puts `fill` (null for 0) past the end of `along` must look at the padding.
   bool needsPadding(Value source, DimsRef along, bool isUnmasked, Value fill = {});
   /// `source` at `indices`, and `fill` (null for 0) outside its lengths or extents.
