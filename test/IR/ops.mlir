@@ -122,3 +122,22 @@ func.func @kernel_ops(%ok: !rf.tensor<[], i1>, %n: !rf.tensor<[], i64>, %y: !Y, 
   } -> !Y
   return
 }
+
+// CHECK-LABEL: func @gradient_ops(
+func.func @gradient_ops(%x: !X, %y: !Y, %j: !J, %b: !rf.dim<#B>, %t: !rf.dim<#T>) {
+  // CHECK-NEXT: rf.watch %arg1 : [[Y]]
+  %0 = rf.watch %y : !Y
+  // CHECK-NEXT: rf.stop_gradient %arg0 : [[X]]
+  %1 = rf.stop_gradient %x : !X
+  // CHECK-NEXT: rf.scaled_gradient %arg0 scale %arg1 : [[X]], [[Y]]
+  %2 = rf.scaled_gradient %x scale %y : !X, !Y
+  // CHECK-NEXT: rf.scaled_gradient %arg0 scale %arg1 shift %arg0 over [#T] : [[X]], [[Y]], [[X]]
+  %3 = rf.scaled_gradient %x scale %y shift %x over [#T] : !X, !Y, !X
+  // CHECK-NEXT: rf.gradient %1 wrt %arg1 : [[X]] -> [[Y]]
+  %4 = rf.gradient %1 wrt %y : !X -> !Y
+  // CHECK-NEXT: rf.gradient %2, %0 seeds %arg0, %arg1 wrt %0, %arg0 : [[X]], [[Y]] -> [[Y]], [[X]]
+  %5:2 = rf.gradient %2, %0 seeds %x, %y wrt %0, %x : !X, !Y -> !Y, !X
+  // CHECK-NEXT: rf.pause %arg0, %arg2, %arg1 answered [0, 2] : [[X]], [[J]], [[Y]] -> [[X]], [[Y]]
+  %6:2 = rf.pause %x, %j, %y answered [0, 2] : !X, !J, !Y -> !X, !Y
+  return
+}
