@@ -12,17 +12,36 @@ import numpy.typing as npt
 
 Array = npt.NDArray[Any]
 Raw = dict[str, Array]
-#: A static size, "B" for the batch, or the lengths of a ragged axis.
+#: A static size, the lengths of a ragged axis, or the batch: "B" beside lengths, else a 0-d array.
 Size = int | str | Array
 
 #: About 40% padding, about 8% padding, one sequence, and two short ones.
 PROFILES = ("mixed", "bucketed", "single", "tiny")
 VARIANTS = ("plain", "time_major", "feature_major", "odd")
+#: In training, the key of the gradient that arrives at the output, and how those of results end.
+SEED, GRADIENT = "seed", ".gradient"
 
 
 def is_size(key: str) -> bool:
     """Whether a key of a raw dict is that of a size or of lengths, as "data:size1" is."""
     return ":size" in key
+
+
+def valid_mask(raw: Raw, key: str) -> Array:
+    """Which elements of `raw[key]` are not padding, in a shape that broadcasts to its own.
+
+    Lengths must be on the host and vary over the batch only.
+    """
+    shape = raw[key].shape
+    names = {axis: f"{key}:size{axis}" for axis in range(len(shape))}
+    sizes = {axis: np.asarray(raw[name]) for axis, name in names.items() if name in raw}
+    grid = np.indices(shape, sparse=True)
+    mask = np.ones((), dtype=bool)
+    for axis, lengths in sizes.items():
+        if lengths.ndim:
+            (batch_axis,) = (other for other, size in sizes.items() if not size.ndim)
+            mask = mask & (grid[axis] < lengths[grid[batch_axis]])
+    return mask
 
 
 def vary_size(size: int, variant: str) -> int:
@@ -45,10 +64,11 @@ def axis_order(is_ragged: Sequence[bool], variant: str) -> list[int]:
 class Sampler:
     """`scale` multiplies the number of sequences, or the length of the single one."""
 
-    def __init__(self, profile: str, variant: str, seed: int, scale: int = 1) -> None:
+    def __init__(self, profile: str, variant: str, seed: int, scale: int, training: bool) -> None:
         if profile not in PROFILES:
             raise ValueError(f"unknown profile {profile!r}; the known ones are {PROFILES}")
         self.profile, self.variant, self.scale = profile, variant, scale
+        self.is_training = training
         self.rng = np.random.default_rng(seed)
 
     def size(self, nominal: int) -> int:
@@ -71,6 +91,18 @@ class Sampler:
     def floats(self, key: str, *shape: Size) -> Raw:
         return self.entry(key, self.rng.standard_normal(padded(*shape), dtype=np.float32), *shape)
 
+    def seed(self, *shape: Size) -> Raw:
+        """Only in training. Its padding is zero, as after a masked loss: the peers read it."""
+        if not self.is_training:
+            return {}
+        raw = self.floats(SEED, *shape)
+        raw[SEED] *= self.beside_floats(valid_mask(raw, SEED))
+        return raw
+
+    def beside_floats(self, values: Array) -> Any:
+        """The values as an array of the kind that `floats` gives."""
+        return values
+
     def labels(self, key: str, count: int, *shape: Size) -> Raw:
         """Indices below `count`."""
         return self.entry(
@@ -83,7 +115,7 @@ class Sampler:
         return {key: stored} | self.sizes(key, *shape)
 
     def order(self, *shape: Size) -> list[int]:
-        return axis_order([isinstance(size, np.ndarray) for size in shape], self.variant)
+        return axis_order([np.ndim(size) > 0 for size in shape], self.variant)
 
     def sizes(self, key: str, *shape: Size) -> Raw:
         raw = {}
@@ -98,5 +130,5 @@ class Sampler:
 
 
 def padded(*shape: Size) -> list[int]:
-    batch = next((len(size) for size in shape if isinstance(size, np.ndarray)), 0)
+    batch = next((len(size) for size in shape if isinstance(size, np.ndarray) and size.ndim), 0)
     return [batch if isinstance(size, str) else int(np.max(size)) for size in shape]

@@ -4,27 +4,28 @@ from types import ModuleType
 
 import numpy as np
 
-from batches import Array, Raw, is_size
+from batches import GRADIENT, Array, Raw, is_size, valid_mask
 
 #: The bound on |actual - expected| / (1 + |expected|) for floats.
 TOLERANCE = 1e-3
+#: The bound on the norm of actual - expected over that of expected, for a gradient.
+GRADIENT_TOLERANCE = 2e-3
 
 
-def valid_mask(raw: Raw, key: str) -> Array:
-    """Which elements of `raw[key]` are not padding, in a shape that broadcasts to its own.
+def _norm(values: Array) -> float:
+    return float((values * values).sum()) ** 0.5
 
-    Lengths must be on the host and vary over the batch only.
-    """
-    shape = raw[key].shape
-    names = {axis: f"{key}:size{axis}" for axis in range(len(shape))}
-    sizes = {axis: np.asarray(raw[name]) for axis, name in names.items() if name in raw}
-    grid = np.indices(shape, sparse=True)
-    mask = np.ones((), dtype=bool)
-    for axis, lengths in sizes.items():
-        if lengths.ndim:
-            (batch_axis,) = (other for other, size in sizes.items() if not size.ndim)
-            mask = mask & (grid[axis] < lengths[grid[batch_axis]])
-    return mask
+
+def _gradient_errors(actual: Raw, expected: Raw, xp: ModuleType) -> dict[str, float]:
+    """By norms, as gradients have any scale, and rounding can move an input across a kink."""
+    norms = {}
+    for key, want in expected.items():
+        if key.endswith(GRADIENT):
+            valid = xp.asarray(valid_mask(expected, key), device=want.device)
+            norms[key] = [_norm(xp.where(valid, x, 0)) for x in (actual[key] - want, want)]
+    # A gradient that is zero but for rounding, as of a bias before a norm, has no scale of its own.
+    least = 1e-3 * max((norm for _, norm in norms.values()), default=0)
+    return {key: off and off / (least + norm) for key, (off, norm) in norms.items()}
 
 
 def largest_error(actual: Raw, expected: Raw, xp: ModuleType = np) -> float:
@@ -37,6 +38,8 @@ def largest_error(actual: Raw, expected: Raw, xp: ModuleType = np) -> float:
         if got is None or got.shape != want.shape:
             shape = getattr(got, "shape", None)
             raise ValueError(f"wrong result: {key} has the shape {shape}, not {want.shape}")
+        if key.endswith(GRADIENT):
+            continue
         valid = xp.asarray(valid_mask(expected, key), device=want.device)
         differs = valid & (got != want)  # Equal infinities agree.
         if not differs.any():
@@ -45,5 +48,9 @@ def largest_error(actual: Raw, expected: Raw, xp: ModuleType = np) -> float:
             error = float(xp.where(differs, abs(got - want) / (1 + abs(want)), 0).max())
         if not error <= (TOLERANCE if "float" in str(want.dtype) else 0):
             raise ValueError(f"wrong result: {key} is off by {error:.3g}")
+        worst = max(worst, error)
+    for key, error in _gradient_errors(actual, expected, xp).items():
+        if not error <= GRADIENT_TOLERANCE:
+            raise ValueError(f"wrong result: {key} is off by {error:.3g} of its norm")
         worst = max(worst, error)
     return worst

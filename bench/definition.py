@@ -12,7 +12,8 @@ import returnn.frontend as rf
 from returnn.tensor import Dim, Tensor, TensorDict
 from returnn.util.basic import BehaviorVersion
 
-from batches import Array, Raw, Sampler, axis_order, vary_size
+import gradients
+from batches import SEED, Array, Raw, Sampler, axis_order, vary_size
 
 BEHAVIOR_VERSION = 30
 
@@ -24,8 +25,8 @@ Wrap = Callable[[Any], Any]
 class Builder:
     """Makes fresh dims and templates, in the sizes and the layout of a variant."""
 
-    def __init__(self, variant: str, wrap_step: Wrap) -> None:
-        self.variant = variant
+    def __init__(self, variant: str, wrap_step: Wrap, is_training: bool) -> None:
+        self.variant, self.is_training = variant, is_training
         #: For the step of a search, which an engine may compile on its own.
         self.wrap_step = wrap_step
         self.batch = Dim(Tensor("batch", (), dtype="int32"), name="batch", kind=Dim.Types.Batch)
@@ -41,6 +42,11 @@ class Builder:
     def input(self, key: str, *dims: Dim, sparse_dim: Dim | None = None) -> None:
         dtype = "float32" if sparse_dim is None else "int32"
         self.extern_data.data[key] = Tensor(key, self._stored(dims), dtype, sparse_dim=sparse_dim)
+
+    def seed(self, *dims: Dim) -> None:
+        """Gives the dims of an output that is no loss."""
+        if self.is_training:
+            self.input(SEED, *dims)
 
     def output(self, tensor: Tensor, *dims: Dim, name: str = "output") -> None:
         rf.get_run_ctx().mark_as_output(tensor, name, dims=self._stored(dims))
@@ -63,6 +69,11 @@ class Workload:
     multiply_adds: Callable[[Array], int] | None = None
     #: Only if memory bounds it: the bytes of the weights, times the steps that each read them all.
     streamed_bytes: Callable[[], int] | None = None
+    #: The part of `multiply_adds` in which one operand depends on no parameter.
+    constant_multiply_adds: Callable[[Array], int] = lambda lengths: 0
+    has_gradients: bool = True
+    #: Whether the results include gradients; gradients.py says which.
+    is_training: bool = False
 
     @property
     def is_model(self) -> bool:
@@ -70,20 +81,26 @@ class Workload:
         return self.multiply_adds is not None
 
     def build(self, wrap_step: Wrap = lambda step: step) -> Program:
-        """Gives `(extern_data, model, forward_step)`, with fresh dims."""
+        """Gives `(extern_data, model, forward_step)`, with fresh dims and no backward pass."""
         BehaviorVersion.set_min_behavior_version(BEHAVIOR_VERSION)
-        builder = Builder(self.variant, wrap_step)
+        builder = Builder(self.variant, wrap_step, self.is_training)
         step = self.define(builder)
 
         def forward_step(*, model: rf.Module, extern_data: TensorDict) -> None:
             step(extern_data)
 
-        return builder.extern_data, builder.model, forward_step
+        def train_step(*, model: rf.Module, extern_data: TensorDict) -> None:
+            context = rf.get_run_ctx()
+            with context.train_flag_ctx(True), context.train_flag_ctx(False, func=rf.dropout):
+                step(extern_data)
+
+        return builder.extern_data, builder.model, train_step if self.is_training else forward_step
 
     def build_for_compiler(self) -> Program:
         if self.is_model:
             rf.select_backend_torch()
-        return self.build()
+        extern_data, model, step = self.build()
+        return extern_data, model, gradients.in_program(step) if self.is_training else step
 
     def export(self, path: Path) -> None:
         import rf_mlir  # The GPU bundle uses the rest of this file, and has no compiler.
@@ -94,15 +111,25 @@ class Workload:
     def valid_flops(self, raw_in: Raw) -> int | None:
         if not self.multiply_adds:
             return None
-        return 2 * int(self.multiply_adds(raw_in["data:size1"].astype(np.int64)))
+        lengths = raw_in["data:size1"].astype(np.int64)
+        count = self.multiply_adds(lengths)
+        if self.is_training:  # The gradient of each operand takes the same work again.
+            count = 3 * count - self.constant_multiply_adds(lengths)
+        return 2 * int(count)
 
     def inputs(self, profile: str, seed: int = 0, scale: int = 1) -> Raw:
         """One batch, keyed like `TensorDict.as_raw_tensor_dict()`."""
-        return self.sample(Sampler(profile, self.variant, seed, scale))
+        return self.sample(Sampler(profile, self.variant, seed, scale, self.is_training))
 
 
 def sample_frames(s: Sampler, *, batch: int, longest: int, features: int) -> Raw:
     return s.floats("data", "B", s.lengths(batch, longest), s.size(features))
+
+
+def sample_seeded_frames(s: Sampler, *, batch: int, longest: int, features: int) -> Raw:
+    """For a workload whose output has the dims of its input."""
+    shape = "B", s.lengths(batch, longest), s.size(features)
+    return s.floats("data", *shape) | s.seed(*shape)
 
 
 def draw_weights(model: rf.Module) -> None:

@@ -2,45 +2,33 @@
 
 import argparse
 import contextlib
-import ctypes
-import gc
 import os
 import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ours
+import peer_cache
+import rf_mlir
+from batches import PROFILES
 from c_api import Library
 from engine import THREADS, Run
 from formatting import markdown_table, number
+from gradients import in_autograd
 from measure import ALL_WORKLOADS, ENGINES
+from memory import MIB, StepMeter, peak, settle
 from models import MODELS, SHALLOW_CONFORMER
-from peers import use_torch
+from peers import run_forward, use_torch
+from training import TRAINING, training_name
 from worker import EngineError, Worker, serve
 
 #: By title: a profile, and the factor on the length of its sequence.
 BATCHES = {"mixed": ("mixed", 1), "single": ("single", 1), "10 x single": ("single", 10)}
-MIB = 2**20
-
-
-def _status_mib(field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) / 1024
-
-
-def settle() -> float:
-    """Gives the resident MiB without garbage, and has the kernel track the peak from there."""
-    gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    return _status_mib("VmRSS")
-
-
-def peak() -> float:
-    return _status_mib("VmHWM")
 
 
 class Server:
@@ -69,6 +57,32 @@ class Server:
         run(batch)
         return [loading - empty, loaded - empty, peak() - loaded]
 
+    def step_memory(self, engine: str, profile: str) -> list[float]:
+        """In MiB: the gradients, and what a training step adds with and without them."""
+        torch = use_torch()
+        template, model, step = self.workload.build()
+        step = step if engine == "eager" else rf_mlir.jit(step)
+        forward = partial(run_forward, (template, model, step))
+        tiny, batch = (
+            {key: torch.from_numpy(value) for key, value in self.workload.inputs(name).items()}
+            for name in ("tiny", profile)
+        )
+        # What stays in use cannot serve the measured step: the gradients of a first step, and
+        # the workspace of a second one, which ends before its backward pass.
+        held = [in_autograd(forward, template, model)(tiny)]
+        with torch.enable_grad():
+            held.append(forward(tiny))
+        meter = StepMeter()
+
+        def watched(raw_in: dict[str, Any]) -> dict[str, Any]:
+            raw_out = forward(raw_in)
+            meter.end_forward_pass(raw_out["output"])
+            return raw_out
+
+        held.append(in_autograd(watched, template, model)(batch))
+        meter.read()
+        return [meter.gradients, meter.total, meter.activations]
+
     def _load(self, engine: str, program: Path) -> Run:
         if engine != "library":
             return ENGINES[engine](self.workload).run
@@ -87,6 +101,16 @@ def count_kernels(program: Path) -> int:
     command = ours.TRANSLATE.with_name("rf-opt"), program, "--rf-to-linalg"
     text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return len(re.findall(r"^ *func\.func .*\{$", text, re.MULTILINE)) - 1
+
+
+def _ask(name: str, folder: Path, *request: object) -> Any:
+    """Asks a `Server` in a new process, whose cache of compiled code is in `folder`."""
+    # With a fixed threshold, malloc gives large blocks back, so resident memory is live memory.
+    settings = {"MALLOC_MMAP_THRESHOLD_": "65536", "RF_MLIR_CACHE": str(folder / "cache")}
+    command = [sys.executable, __file__, "--serve", name]
+    worker = Worker(command, peer_cache.VARIABLES | os.environ | settings, 600, subprocess.DEVNULL)
+    with contextlib.closing(worker):
+        return worker.ask(*request)
 
 
 class Footprint:
@@ -110,12 +134,29 @@ class Footprint:
             yield [self.name, engine, *map(number, figures)]
 
     def _ask(self, *request: object) -> Any:
-        # With a fixed threshold, malloc gives large blocks back, so resident memory is live memory.
-        settings = {"MALLOC_MMAP_THRESHOLD_": "65536", "RF_MLIR_CACHE": str(self.folder / "cache")}
-        command = [sys.executable, __file__, "--serve", self.name]
-        worker = Worker(command, os.environ | settings, 600, subprocess.DEVNULL)
-        with contextlib.closing(worker):
-            return worker.ask(*request)
+        return _ask(self.name, self.folder, *request)
+
+
+def training_rows(name: str, profiles: list[str], folder: Path) -> Iterator[list[str]]:
+    for profile in profiles:
+        eager, own = (
+            _ask(training_name(name), folder, "step_memory", engine, profile)
+            for engine in ("eager", "rf_mlir_jit")
+        )
+        figures = *eager[:2], own[1], eager[2], own[2]
+        yield [name, profile, *map(number, figures), f"{own[2] / eager[2]:.0%}"]
+
+
+def print_training(name: str, profiles: list[str]) -> None:
+    header = ["Model", "Batch", "Gradients", "Step, eager", "Step, rf_mlir_jit"]
+    header += ["Activations, eager", "Activations, rf_mlir_jit", "Share"]
+    rows = [header, ["---", "---", *["---:"] * 6]]
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            rows += training_rows(name, profiles, Path(folder))
+        except EngineError as error:
+            sys.exit(f"error: {name}: {error}")
+    print(f"### Memory of a training step in MiB, {THREADS} threads\n\n{markdown_table(rows, [])}")
 
 
 def main() -> None:
@@ -126,10 +167,21 @@ def main() -> None:
     parser.add_argument(
         "--engines", nargs="*", choices=engines, default=engines, help="whose memory to measure"
     )
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--train",
+        nargs="*",
+        choices=PROFILES,
+        help="only measure the memory of a training step, by default on mixed and bucketed",
+    )
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.serve:
-        serve(Server(args.model))
+        serve(Server(args.serve))
+        return
+    if args.train is not None:
+        if training_name(args.model) not in TRAINING:
+            parser.error(f"--train does not work with {args.model}")
+        print_training(args.model, args.train or ["mixed", "bucketed"])
         return
 
     compiles = [["Model", "Cold (s)", "Cached (s)", "Kernels"], ["---", *["---:"] * 3]]

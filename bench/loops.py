@@ -9,7 +9,9 @@ from returnn.tensor import Dim, Tensor, TensorDict
 
 from batches import Array, Raw, Sampler, padded
 from definition import Builder, Step, Workload, draw_weights, sample_frames
-from models import BANDS, HEADS, HIDDEN, VOCAB  # This also makes the examples importable.
+
+# This also makes the examples importable.
+from models import BANDS, HEADS, HIDDEN, VOCAB, ctc_inputs, ctc_output
 
 FSA_LABELS, FSA_STATES, ARCS_PER_STATE = 200, 500, 4
 LSTM_LAYERS, LSTM_LABELS = 4, 1000
@@ -77,6 +79,7 @@ def _blstm_ctc(b: Builder) -> Step:
     b.model.back = rf.ModuleList(rf.LSTM(in_dim, cells) for in_dim in in_dims)
     b.model.logits = rf.Linear(both, vocab)
     draw_weights(b.model)
+    output = ctc_output(b, vocab)
 
     def run(lstm: rf.LSTM, x: Tensor) -> Tensor:
         return lstm(x, spatial_dim=time, state=lstm.default_initial_state(batch_dims=[b.batch]))[0]
@@ -86,7 +89,7 @@ def _blstm_ctc(b: Builder) -> Step:
         for ahead, back in zip(b.model.ahead, b.model.back, strict=True):
             directions = run(ahead, x), reverse(run(back, reverse(x)))
             x, _ = rf.concat(*((y, cells) for y in directions), out_dim=both)
-        b.output(rf.log_softmax(b.model.logits(x), axis=vocab), b.batch, time, vocab)
+        output(b.model.logits(x), time, inputs)
 
     return step
 
@@ -94,6 +97,11 @@ def _blstm_ctc(b: Builder) -> Step:
 def _blstm_ctc_work(lengths: Array) -> int:
     read = BANDS + 2 * HIDDEN * (LSTM_LAYERS - 1) + HIDDEN * LSTM_LAYERS
     return 2 * HIDDEN * (4 * read + LSTM_LABELS) * lengths.sum()
+
+
+def _blstm_ctc_constant_work(lengths: Array) -> int:
+    """On the features, and on the initial states."""
+    return 8 * HIDDEN * (BANDS * lengths.sum() + HIDDEN * LSTM_LAYERS * len(lengths))
 
 
 def _beam_search(b: Builder) -> Step:
@@ -185,18 +193,20 @@ def _generation_bytes() -> int:
 LOOPS = {
     workload.name: workload
     for workload in [
-        Workload("fsa_forward", _fsa_forward, _fsa_inputs),
+        Workload("fsa_forward", _fsa_forward, _fsa_inputs, has_gradients=False),
         Workload(
             "blstm_ctc",
             _blstm_ctc,
-            partial(sample_frames, batch=8, longest=250, features=BANDS),
+            partial(ctc_inputs, longest=250, vocab=LSTM_LABELS),
             multiply_adds=_blstm_ctc_work,
+            constant_multiply_adds=_blstm_ctc_constant_work,
         ),
         Workload(
             "beam_search",
             _beam_search,
             partial(sample_frames, batch=4, longest=120, features=HIDDEN),
             multiply_adds=_beam_search_work,
+            has_gradients=False,
         ),
         Workload(
             "generation",
@@ -204,6 +214,7 @@ LOOPS = {
             _generation_inputs,
             multiply_adds=_generation_work,
             streamed_bytes=_generation_bytes,
+            has_gradients=False,
         ),
     ]
 }

@@ -21,12 +21,13 @@ from models import MODELS, SHALLOW_CONFORMER
 from ours import OURS
 from peak import measure_bandwidth, measure_peak
 from peers import ONLY_FOR_MODELS, PEERS
+from training import TRAINING
 from worker import EngineError, Worker, serve
 from workloads import WORKLOADS
 
 ENGINES = OURS | PEERS
-ALL_WORKLOADS = WORKLOADS | MODELS | LOOPS | {SHALLOW_CONFORMER.name: SHALLOW_CONFORMER}
-#: The engines that serve a single workload.
+ALL_WORKLOADS = WORKLOADS | MODELS | LOOPS | {SHALLOW_CONFORMER.name: SHALLOW_CONFORMER} | TRAINING
+#: The engines that serve a single workload, training aside.
 ONLY_FOR = {
     "rf_mlir_jit": "beam_search",
     "onnxruntime_unrolled": "beam_search",
@@ -103,7 +104,8 @@ def measure(workload: str, profile: str, engines: list[str], options: Options) -
     """Eager RETURNN always takes part, as the reference."""
     chosen = ALL_WORKLOADS[workload]
     engines = [name for name in engines if chosen.is_model or name not in ONLY_FOR_MODELS]
-    engines = [name for name in engines if ONLY_FOR.get(name, workload) == workload]
+    if not chosen.is_training:
+        engines = [name for name in engines if ONLY_FOR.get(name, workload) == workload]
     peaks, bandwidths = [], []
     results: dict[str, Result] = {}
     workers: dict[str, Worker] = {}

@@ -4,6 +4,7 @@ docs/benchmarks.md says what is counted as work.
 """
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,10 +12,10 @@ import numpy as np
 import returnn.frontend as rf
 from returnn.frontend.decoder.transformer import FeedForwardGated, TransformerDecoder
 from returnn.frontend.encoder.conformer import ConformerConvSubsample, ConformerEncoder
-from returnn.tensor import Dim, TensorDict
+from returnn.tensor import Dim, Tensor, TensorDict
 
 from batches import Array, Raw, Sampler, padded
-from definition import Builder, Step, Workload, draw_weights, sample_frames
+from definition import Builder, Step, Workload, draw_weights, sample_frames, sample_seeded_frames
 
 # Only the functions for wav2vec2 import from there, which spares the others its libraries.
 sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
@@ -22,11 +23,44 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 HIDDEN, HEADS, VOCAB = 512, 8, 10_000
 GATED_INNER, CONFORMER_INNER = 1536, 2048
 BANDS, LM_LAYERS = 80, 6
+#: A subword every 0.3 s.
+FRAMES_PER_TARGET = 30
+
+
+def ctc_output(b: Builder, vocab: Dim) -> Callable[[Tensor, Dim, TensorDict], None]:
+    """Marks the log-probabilities of logits, or in training their loss. Label 0 is the blank."""
+    labels = b.ragged("labels")
+    if b.is_training:
+        b.input("targets", b.batch, labels, sparse_dim=vocab)
+
+    def output(logits: Tensor, frames: Dim, inputs: TensorDict) -> None:
+        if not b.is_training:
+            b.output(rf.log_softmax(logits, axis=vocab), b.batch, frames, vocab)
+            return
+        losses = rf.ctc_loss(
+            logits=logits,
+            targets=inputs["targets"],
+            input_spatial_dim=frames,
+            targets_spatial_dim=labels,
+            blank_index=0,
+        )
+        b.output(rf.reduce_sum(losses, axis=b.batch))
+
+    return output
+
+
+def ctc_inputs(s: Sampler, *, longest: int, vocab: int) -> Raw:
+    raw = sample_frames(s, batch=8, longest=longest, features=BANDS)
+    if s.is_training:
+        raw |= s.labels("targets", vocab - 1, "B", -(-raw["data:size1"] // FRAMES_PER_TARGET))
+        raw["targets"] += 1
+    return raw
 
 
 def _gated_ffn(b: Builder) -> Step:
     time, hidden = b.ragged("time"), Dim(HIDDEN, name="hidden")
     b.input("data", b.batch, time, hidden)
+    b.seed(b.batch, time, hidden)
     b.model = FeedForwardGated(
         hidden, ff_dim=GATED_INNER, activation=rf.swish, gate_activation=rf.sigmoid
     )
@@ -41,6 +75,7 @@ def _gated_ffn_work(lengths: Array) -> int:
 def _rel_pos_attention(b: Builder) -> Step:
     time, hidden = b.ragged("time"), Dim(HIDDEN, name="hidden")
     b.input("data", b.batch, time, hidden)
+    b.seed(b.batch, time, hidden)
     b.model = rf.RelPosSelfAttention(
         hidden, hidden, key_dim_total=hidden, value_dim_total=hidden, num_heads=HEADS
     )
@@ -48,9 +83,16 @@ def _rel_pos_attention(b: Builder) -> Step:
     return lambda inputs: b.output(b.model(inputs["data"], axis=time), b.batch, time, hidden)
 
 
+def _positions_work(lengths: Array) -> int:
+    return HIDDEN**2 * (2 * lengths.max() - 1)
+
+
 def _rel_pos_attention_work(lengths: Array) -> int:
-    projected_rows = 4 * lengths.sum() + 2 * lengths.max() - 1
-    return HIDDEN**2 * projected_rows + 3 * HIDDEN * (lengths**2).sum()
+    return HIDDEN * (4 * HIDDEN * lengths + 3 * lengths**2).sum() + _positions_work(lengths)
+
+
+def _rel_pos_attention_constant_work(lengths: Array) -> int:
+    return 3 * HIDDEN**2 * lengths.sum() + _positions_work(lengths)
 
 
 def _conformer_ctc(b: Builder, layers: int) -> Step:
@@ -71,10 +113,11 @@ def _conformer_ctc(b: Builder, layers: int) -> Step:
     )
     b.model.logits = rf.Linear(hidden, vocab)
     draw_weights(b.model)
+    output = ctc_output(b, vocab)
 
     def step(inputs: TensorDict) -> None:
         encoded, frames = b.model.encoder(inputs["data"], in_spatial_dim=time)
-        b.output(rf.log_softmax(b.model.logits(encoded), axis=vocab), b.batch, frames, vocab)
+        output(b.model.logits(encoded), frames, inputs)
 
     return step
 
@@ -88,12 +131,17 @@ def _conformer_ctc_work(lengths: Array, layers: int) -> int:
     return subsampling + ends + layers * layer
 
 
+def _conformer_ctc_constant_work(lengths: Array, layers: int) -> int:
+    return 9 * BANDS * 32 * lengths.sum() + layers * _positions_work((lengths + 5) // 6)
+
+
 def _conformer(name: str, layers: int) -> Workload:
     return Workload(
         name,
         partial(_conformer_ctc, layers=layers),
-        partial(sample_frames, batch=8, longest=800, features=BANDS),
+        partial(ctc_inputs, longest=800, vocab=VOCAB),
         multiply_adds=partial(_conformer_ctc_work, layers=layers),
+        constant_multiply_adds=partial(_conformer_ctc_constant_work, layers=layers),
     )
 
 
@@ -120,8 +168,11 @@ def _transformer_lm(b: Builder) -> Step:
         state = b.model.default_initial_state(batch_dims=[b.batch])
         logits, _ = b.model(history, spatial_dim=time, state=state)
         scores = rf.gather(rf.log_softmax(logits, axis=vocab), indices=inputs["data"], axis=vocab)
-        b.output(rf.reduce_sum(scores, axis=time), b.batch)
-        b.output(scores, b.batch, time, name="token_scores")
+        if b.is_training:
+            b.output(-rf.reduce_sum(scores, axis=[b.batch, time]))
+        else:
+            b.output(rf.reduce_sum(scores, axis=time), b.batch)
+            b.output(scores, b.batch, time, name="token_scores")
 
     return step
 
@@ -193,14 +244,16 @@ MODELS = {
         Workload(
             "gated_ffn",
             _gated_ffn,
-            partial(sample_frames, batch=16, longest=100, features=HIDDEN),
+            partial(sample_seeded_frames, batch=16, longest=100, features=HIDDEN),
             multiply_adds=_gated_ffn_work,
+            constant_multiply_adds=lambda lengths: 2 * HIDDEN * GATED_INNER * lengths.sum(),
         ),
         Workload(
             "rel_pos_attention",
             _rel_pos_attention,
-            partial(sample_frames, batch=8, longest=250, features=HIDDEN),
+            partial(sample_seeded_frames, batch=8, longest=250, features=HIDDEN),
             multiply_adds=_rel_pos_attention_work,
+            constant_multiply_adds=_rel_pos_attention_constant_work,
         ),
         _conformer("conformer_ctc", layers=12),
         Workload(
@@ -209,7 +262,13 @@ MODELS = {
             _transformer_lm_inputs,
             multiply_adds=_transformer_lm_work,
         ),
-        Workload("wav2vec2", _wav2vec2, _wav2vec2_inputs, multiply_adds=_wav2vec2_work),
+        Workload(
+            "wav2vec2",
+            _wav2vec2,
+            _wav2vec2_inputs,
+            multiply_adds=_wav2vec2_work,
+            has_gradients=False,
+        ),
     ]
 }
 #: Shows what the number of layers does to the number of kernels.

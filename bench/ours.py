@@ -14,7 +14,7 @@ from batches import Raw
 from c_api import Library
 from definition import Workload
 from engine import THREADS, Engine, time_calls
-from peers import run_with_steps, use_torch
+from peers import run_eagerly, run_with_steps, use_torch
 
 TRANSLATE = Path(__file__).resolve().parents[1] / "build" / "bin" / "rf-translate"
 
@@ -45,9 +45,14 @@ def from_torch(workload: Workload) -> Engine:
 
 
 def jitted_steps(workload: Workload) -> Engine:
-    """A search as a Python loop in eager RETURNN, whose step is under `rf_mlir.jit`."""
+    """`rf_mlir.jit` in eager RETURNN: on a forward pass in autograd, or on the step of a search."""
     use_torch()
-    return Engine(run_with_steps(workload, rf_mlir.jit))
+    if not workload.is_training:
+        return Engine(run_with_steps(workload, rf_mlir.jit))
+    run, tiny = run_eagerly(workload, rf_mlir.jit), workload.inputs("tiny")
+    start = time.perf_counter()
+    run(tiny)
+    return Engine(run, None, time.perf_counter() - start)
 
 
 def _call(*command: str | Path) -> str:
@@ -96,7 +101,8 @@ def library(workload: Workload) -> Engine:
     path, compile_seconds = _compile(workload, "shared")
     c = Library(path, THREADS, path.with_suffix(".safetensors"))
     # The C interface does not list the outputs.
-    output_keys = list(from_python(workload).run(workload.inputs("tiny")))
+    use_torch()
+    output_keys = list(run_eagerly(workload)(workload.inputs("tiny")))
 
     def run(raw_in: Raw) -> Raw:
         c.set_inputs(raw_in)

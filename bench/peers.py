@@ -4,9 +4,8 @@ Those with static shapes compile on the first call with each padded shape. The l
 run-time inputs.
 """
 
-import contextlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from unittest import mock
 
@@ -17,15 +16,13 @@ from returnn.tensor import Dim
 from batches import Raw, is_size
 from definition import Program, Workload, Wrap
 from engine import THREADS, Engine, Run
+from gradients import RawStep, in_autograd, in_jax
 from peer_cache import cached_onnx
 
 OPSET = 18
 
-#: From raw tensors of the selected backend to such tensors.
-Step = Callable[[dict[str, Any]], dict[str, Any]]
 
-
-def _forward(program: Program, raw_in: dict[str, Any]) -> dict[str, Any]:
+def run_forward(program: Program, raw_in: dict[str, Any]) -> dict[str, Any]:
     template, model, forward_step = program
     template.reset_content()
     extern_data = template.copy_template()
@@ -35,7 +32,7 @@ def _forward(program: Program, raw_in: dict[str, Any]) -> dict[str, Any]:
     return rf.get_run_ctx().outputs.as_raw_tensor_dict()
 
 
-def _static_step(program: Program, example: Raw) -> Step:
+def _static_step(program: Program, example: Raw) -> RawStep:
     """A step for the padded shapes of `example`, which a tracer can follow."""
     template, model, forward_step = program
     for key, tensor in template.data.items():
@@ -81,7 +78,7 @@ def use_torch() -> Any:
     return torch
 
 
-def _on_numpy(step: Step) -> Run:
+def _on_numpy(step: RawStep) -> Run:
     import torch
 
     def run(raw_in: Raw) -> Raw:
@@ -91,18 +88,20 @@ def _on_numpy(step: Step) -> Run:
     return run
 
 
-def eager_step(workload: Workload) -> Step:
-    """Needs RETURNN's PyTorch backend to be selected."""
-    return partial(_forward, workload.build())
+def eager_step(workload: Workload, wrap: Wrap = lambda step: step) -> RawStep:
+    """Needs RETURNN's PyTorch backend to be selected. `wrap` gets the forward pass."""
+    template, model, forward_step = workload.build()
+    step = partial(run_forward, (template, model, wrap(forward_step)))
+    return in_autograd(step, template, model) if workload.is_training else step
 
 
-def run_eagerly(workload: Workload) -> Run:
-    return _on_numpy(eager_step(workload))
+def run_eagerly(workload: Workload, wrap: Wrap = lambda step: step) -> Run:
+    return _on_numpy(eager_step(workload, wrap))
 
 
 def run_with_steps(workload: Workload, wrap_step: Wrap) -> Run:
     """Eagerly, but for the step of a search."""
-    return _on_numpy(partial(_forward, workload.build(wrap_step)))
+    return _on_numpy(partial(run_forward, workload.build(wrap_step)))
 
 
 def eager(workload: Workload) -> Engine:
@@ -111,12 +110,45 @@ def eager(workload: Workload) -> Engine:
     return Engine(run_eagerly(workload))
 
 
+@cache
+def _opaque_ctc_loss() -> Callable[..., Any]:
+    """PyTorch's CTC kernels as one op, since its own function would put the lengths into a trace.
+
+    Under plain torch.compile, the graph breaks here and the same kernels run.
+    """
+    import torch
+
+    def run(scores: Any, targets: Any, frames: Any, labels: Any, blank: int) -> tuple[Any, Any]:
+        arguments = scores, targets.long(), frames.tolist(), labels.tolist()
+        losses, alpha = torch.ops.aten._ctc_loss(*arguments, blank, True)
+        ones = torch.ones_like(losses)
+        gradient = torch.ops.aten._ctc_loss_backward(ones, *arguments, losses, alpha, blank, True)
+        return losses, gradient.contiguous()
+
+    schema = "(Tensor x, Tensor y, Tensor frames, Tensor labels, int blank) -> (Tensor, Tensor)"
+    ctc = torch.library.custom_op("bench::ctc", run, mutates_args=(), schema=schema)
+    ctc.register_fake(lambda x, *_: (x.new_empty(x.shape[1]), x.new_empty(x.shape)))
+    ctc.register_autograd(
+        lambda ctx, seed, _: (ctx.saved_tensors[0] * seed[:, None], *[None] * 4),
+        setup_context=lambda ctx, inputs, output: ctx.save_for_backward(output[1]),
+    )
+
+    def ctc_loss(**given: Any) -> Any:
+        names = "log_probs", "targets", "input_lengths", "target_lengths", "blank"
+        return ctc(*(given[name] for name in names))[0]
+
+    return ctc_loss
+
+
 def _trace_static(workload: Workload, example: Raw) -> tuple[Any, tuple[Any, ...], list[str]]:
     """An FX graph for the padded shapes of `example`, its arguments, and its output names."""
     torch = use_torch()
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    step = _static_step(workload.build(), example)
+    program = template, model, _ = workload.build()
+    step = _static_step(program, example)
+    if workload.is_training:
+        step = in_autograd(step, template, model)
     names: list[str] = []
 
     def flat_step(*values: Any) -> tuple[Any, ...]:
@@ -125,13 +157,14 @@ def _trace_static(workload: Workload, example: Raw) -> tuple[Any, tuple[Any, ...
         return tuple(value.clone() if is_size(key) else value for key, value in raw_out.items())
 
     arguments = tuple(torch.as_tensor(value).clone() for value in example.values())
-    graph = make_fx(flat_step, _error_on_data_dependent_ops=False)(*arguments)
+    with mock.patch.object(torch.nn.functional, "ctc_loss", _opaque_ctc_loss()):
+        graph = make_fx(flat_step, _error_on_data_dependent_ops=False)(*arguments)
     graph.graph.eliminate_dead_code()
     graph.recompile()
     return graph, arguments, names
 
 
-def inductor_step(workload: Workload, example: Raw) -> Step:
+def inductor_step(workload: Workload, example: Raw) -> RawStep:
     """Inductor on a `make_fx` trace, for the padded shapes and the device of `example`."""
     torch = use_torch()
     graph, _, names = _trace_static(workload, example)
@@ -146,7 +179,7 @@ def torch_compile(workload: Workload) -> Engine:
 
     if not pick_vec_isa():
         raise RuntimeError("Inductor's SIMD probe failed, so it would emit scalar code")
-    torch._inductor.config.freezing = True
+    torch._inductor.config.freezing = not workload.is_training
     # Allowing TF32 is the only way to get oneDNN's products, which beat MKL's on AMD processors.
     # Without AMX they are still computed in float32.
     if not torch.cpu._is_amx_tile_supported():
@@ -184,7 +217,7 @@ def _export_dynamic_onnx(workload: Workload, example: Raw, **options: Any) -> No
 
     class Module(RFModuleAsPTModule):
         def forward(self, *values: Any) -> tuple[Any, ...]:
-            raw_out = _forward(program, dict(zip(example, values, strict=True)))
+            raw_out = run_forward(program, dict(zip(example, values, strict=True)))
             names[:] = raw_out
             return tuple(raw_out.values())
 
@@ -281,18 +314,31 @@ def onnxruntime_unrolled(workload: Workload) -> Engine:
     return _per_shape(partial(_onnx_session, _export_dynamic_onnx, workload))
 
 
+def _stop_gradient_scope() -> Any:
+    """RETURNN's JAX backend lacks this scope. It is used around the maxima of a scatter."""
+
+    def scatter(*args: Any, original: Any = rf.scatter, **kwargs: Any) -> Any:
+        return rf.stop_gradient(original(*args, **kwargs))
+
+    return mock.patch.object(rf, "scatter", scatter)
+
+
 def jax_jit(workload: Workload) -> Engine:
     """RETURNN's JAX backend under `jax.jit`. XLA uses every core that the process may use."""
     import jax
     from returnn.jax.frontend import JaxBackend
 
     rf.select_backend("jax")
-    # That backend lacks the scope, which makes no difference without gradients.
-    JaxBackend.stop_gradient_scope = staticmethod(contextlib.nullcontext)
+    JaxBackend.stop_gradient_scope = staticmethod(_stop_gradient_scope)
+    # Its default is a CUDA kernel, and the other choice is that of optax.
+    ctc_loss = JaxBackend.ctc_loss
+    JaxBackend.ctc_loss = staticmethod(lambda **kw: ctc_loss(**kw | {"use_native_op": False}))
 
     def specialize(example: Raw) -> Run:
-        program = _, model, _ = workload.build()
+        program = template, model, _ = workload.build()
         step, parameters = _static_step(program, example), list(model.parameters())
+        if workload.is_training:
+            step = in_jax(step, template, model)
         weights = [parameter.raw_tensor for parameter in parameters]
 
         # As arguments, the weights stay out of the program that XLA compiles.
@@ -349,3 +395,4 @@ PEERS: dict[str, Callable[[Workload], Engine]] = {
 }
 #: These cannot run an op, which may reduce over the batch.
 ONLY_FOR_MODELS = {"onnxruntime_per_seq"}
+TRAINING_PEERS = ["eager", "torch_compile", "jax_jit"]

@@ -15,6 +15,11 @@ def _peer_times(row: dict[str, Result]) -> dict[str, float]:
     return {name: result.ms for name, result in row.items() if name in PEERS and result.ms}
 
 
+def _ours(results: Results) -> list[str]:
+    """Our engines, in the order in which they were asked for."""
+    return list({name: None for row in results.values() for name in row if name in OURS})
+
+
 def _failures(results: Results) -> list[str]:
     return [
         f"{workload}, {name}: {result.failure}"
@@ -30,7 +35,7 @@ def _time(result: Result) -> str:
 
 def table(results: Results) -> str:
     """The ratios are for the first of our engines that took part."""
-    ours = [name for name in OURS if any(name in row for row in results.values())]
+    ours = _ours(results)
     header = ["Workload", *(f"{name} (ms)" for name in ours)]
     rows = [[*header, "Fastest peer", "Peer (ms)", "Ratio", "Compile (s)", "Workspace"]]
     rows.append(["---", *["---:"] * len(ours), "---", *["---:"] * 4])
@@ -67,7 +72,8 @@ def _share(ms: float | None, amount: float | None, per_second: float | None) -> 
 
 def model_table(results: Results) -> str:
     """With every engine's time. The other columns are for the first of ours."""
-    engines = [name for name in OURS | PEERS if any(name in row for row in results.values())]
+    peers = [name for name in PEERS if any(name in row for row in results.values())]
+    engines = _ours(results) + peers
     header = ["Model", *(f"{name} (ms)" for name in engines), "Ratio", "Valid GFLOP"]
     header += ["Peak (GFLOP/s)", "Share of peak"]
     is_streamed = any(result.streamed_gb for row in results.values() for result in row.values())
@@ -75,7 +81,7 @@ def model_table(results: Results) -> str:
     header += ["Compile (s)"]
     rows = [header, ["---", *["---:"] * (len(header) - 1)]]
     for workload, row in results.items():
-        own = next((row[name] for name in OURS if name in row), Result())
+        own = next((row[name] for name in row if name in OURS), Result())
         peer = min(_peer_times(row).values(), default=None)
         figures = [
             f"{peer / own.ms:.2f}x" if peer and own.ms else "",

@@ -12,22 +12,26 @@ from batches import PROFILES
 from engine import THREADS
 from loops import LOOPS
 from measure import ENGINES, Options, measure
-from models import MODELS
+from models import MODELS, SHALLOW_CONFORMER
 from ours import OURS
-from peers import PEERS
+from peers import PEERS, TRAINING_PEERS
+from training import TRAINING, training_name
 from workloads import add_selection, selected
+
+#: Beside the ops, by the title of their table.
+GROUPS = {"models": [*MODELS, SHALLOW_CONFORMER.name], "loops": list(LOOPS)}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    add_selection(parser, variants=["plain"], others=[*MODELS, *LOOPS])
+    add_selection(parser, variants=["plain"], others=[*GROUPS["models"], *GROUPS["loops"]])
+    parser.add_argument("--train", action="store_true", help="run forward and backward passes")
     parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["mixed"])
     parser.add_argument(
         "--engines",
         nargs="+",
         choices=list(ENGINES),
-        default=["rf_mlir", "rf_mlir_jit", *PEERS],
-        help="default: rf_mlir, rf_mlir_jit and all peers; eager always runs",
+        help="default: rf_mlir (not with --train), rf_mlir_jit and all peers; eager always runs",
     )
     parser.add_argument(
         "--threads", type=int, default=THREADS, help="default: OMP_NUM_THREADS, or all cores"
@@ -39,9 +43,27 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if min(args.rounds, args.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
-    if (MODELS | LOOPS).keys() & args.workloads and "plain" not in args.variants:
+    if {*GROUPS["models"], *GROUPS["loops"]} & {*args.workloads} and "plain" not in args.variants:
         parser.error("the models and loops have only the variant plain")
+    if args.train:
+        args.engines = args.engines or ["rf_mlir_jit", *TRAINING_PEERS]
+        unable = [name for name in args.workloads if training_name(name) not in TRAINING]
+        unable += [name for name in args.engines if name not in (*OURS, *TRAINING_PEERS)]
+        if unable:
+            parser.error(f"--train does not work with {', '.join(unable)}")
+    args.engines = args.engines or ["rf_mlir", "rf_mlir_jit", *PEERS]
     return args
+
+
+def choose_groups(args: argparse.Namespace) -> dict[str, list[str]]:
+    """The names of the workloads in each table."""
+    groups = selected(args)
+    for group, known in GROUPS.items():
+        groups[group] = [name for name in known if name in args.workloads]
+    if args.train:
+        for group, names in groups.items():
+            groups[group] = [name for name in map(training_name, names) if name in TRAINING]
+    return groups
 
 
 def main() -> int:
@@ -50,9 +72,7 @@ def main() -> int:
     # XLA has no setting for its threads, but takes the cores that it may run on.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     options = Options(args.threads, args.rounds, args.timeout, args.verbose)
-    groups = selected(args)
-    for group, known in {"models": MODELS, "loops": LOOPS}.items():
-        groups[group] = [name for name in known if name in args.workloads]
+    groups = choose_groups(args)
     everything: dict[str, report.Results] = {profile: {} for profile in args.profiles}
     for profile in args.profiles:
         for group, names in groups.items():
@@ -62,7 +82,7 @@ def main() -> int:
             for name in names:
                 results[name] = measure(name, profile, args.engines, options)
                 print(report.progress(name, profile, results[name]), file=sys.stderr)
-            table = report.model_table if group in ("models", "loops") else report.table
+            table = report.model_table if group in GROUPS else report.table
             print(
                 f"### {profile}, {group}, {args.threads} threads\n\n{table(results)}\n", flush=True
             )

@@ -19,7 +19,7 @@ import returnn.frontend as rf
 from returnn.tensor import TensorDict
 
 from batches import PROFILES, VARIANTS, Raw, Sampler, padded
-from definition import Builder, Step, Workload, sample_frames
+from definition import Builder, Step, Workload, sample_seeded_frames
 
 
 def _segment_pooling(b: Builder, mode: str, features: int) -> Step:
@@ -28,6 +28,7 @@ def _segment_pooling(b: Builder, mode: str, features: int) -> Step:
     b.input("data", b.batch, time, feature)
     b.input("alignment", b.batch, time, sparse_dim=segment)
     b.input("labels", b.batch, segment, sparse_dim=b.static("phone", 80))
+    b.seed(b.batch, segment, feature)
 
     def step(inputs: TensorDict) -> None:
         scatter = rf.scatter_argmax if mode == "argmax" else partial(rf.scatter, mode=mode)
@@ -49,6 +50,7 @@ def _segment_inputs(s: Sampler, features: int) -> Raw:
         s.floats("data", "B", lengths, s.size(features))
         | s.entry("alignment", alignment, "B", lengths)
         | s.labels("labels", s.size(80), "B", counts)
+        | s.seed("B", counts, s.size(features))
     )
 
 
@@ -57,6 +59,7 @@ def _label_merging(b: Builder) -> Step:
     time, vocab, classes = b.ragged("time"), b.static("vocab", 5000), b.static("classes", 500)
     b.input("data", b.batch, time, vocab)
     b.input("class_of", vocab, sparse_dim=classes)
+    b.seed(b.batch, time, classes)
 
     def step(inputs: TensorDict) -> None:
         merged = rf.scatter_logsumexp(inputs["data"], indices=inputs["class_of"], indices_dim=vocab)
@@ -66,21 +69,32 @@ def _label_merging(b: Builder) -> Step:
 
 
 def _label_merging_inputs(s: Sampler) -> Raw:
-    frames = sample_frames(s, batch=16, longest=100, features=5000)
-    return frames | s.labels("class_of", s.size(500), s.size(5000))
+    lengths, vocab, classes = s.lengths(16, 100), s.size(5000), s.size(500)
+    return (
+        s.floats("data", "B", lengths, vocab)
+        | s.labels("class_of", classes, vocab)
+        | s.seed("B", lengths, classes)
+    )
 
 
 def _masked_mean(b: Builder) -> Step:
     """Utterance embedding: the average over time."""
     time, feature = b.ragged("time"), b.static("feature", 512)
     b.input("data", b.batch, time, feature)
+    b.seed(b.batch, feature)
     return lambda inputs: b.output(rf.reduce_mean(inputs["data"], axis=time), b.batch, feature)
+
+
+def _masked_mean_inputs(s: Sampler) -> Raw:
+    lengths, features = s.lengths(32, 1000), s.size(512)
+    return s.floats("data", "B", lengths, features) | s.seed(np.array(len(lengths)), features)
 
 
 def _moments_norm(b: Builder) -> Step:
     """Mean and variance normalization of each utterance."""
     time, feature = b.ragged("time"), b.static("feature", 80)
     b.input("data", b.batch, time, feature)
+    b.seed(b.batch, time, feature)
 
     def step(inputs: TensorDict) -> None:
         mean, variance = rf.moments(inputs["data"], axis=time, correction=1)
@@ -94,6 +108,7 @@ def _lm_interpolation(b: Builder) -> Step:
     time, vocab = b.ragged("time"), b.static("vocab", 10_000)
     b.input("data", b.batch, time, vocab)
     b.input("other", b.batch, time, vocab)
+    b.seed(b.batch, time, vocab)
 
     def step(inputs: TensorDict) -> None:
         first = rf.log_softmax(inputs["data"], axis=vocab) + math.log(0.7)
@@ -105,7 +120,7 @@ def _lm_interpolation(b: Builder) -> Step:
 
 def _lm_interpolation_inputs(s: Sampler) -> Raw:
     shape = "B", s.lengths(16, 50), s.size(10_000)
-    return s.floats("data", *shape) | s.floats("other", *shape)
+    return s.floats("data", *shape) | s.floats("other", *shape) | s.seed(*shape)
 
 
 def _masked_softmax(b: Builder) -> Step:
@@ -113,12 +128,14 @@ def _masked_softmax(b: Builder) -> Step:
     key = b.ragged("key")
     dims = b.batch, b.static("heads", 8), b.ragged("query"), key
     b.input("data", *dims)
+    b.seed(*dims)
     return lambda inputs: b.output(rf.softmax(inputs["data"] * 0.125, axis=key), *dims)
 
 
 def _masked_softmax_inputs(s: Sampler) -> Raw:
     lengths = s.lengths(16, 250)
-    return s.floats("data", "B", s.size(8), lengths, lengths)
+    shape = "B", s.size(8), lengths, lengths
+    return s.floats("data", *shape) | s.seed(*shape)
 
 
 def _cross_entropy(b: Builder) -> Step:
@@ -143,7 +160,8 @@ def _cross_entropy_inputs(s: Sampler) -> Raw:
 
 def _pooling(mode: str, features: int) -> Workload:
     define = partial(_segment_pooling, mode=mode, features=features)
-    return Workload(f"scatter_{mode}", define, partial(_segment_inputs, features=features))
+    sample = partial(_segment_inputs, features=features)
+    return Workload(f"scatter_{mode}", define, sample, has_gradients=mode != "argmax")
 
 
 PLAIN_WORKLOADS = [
@@ -152,11 +170,11 @@ PLAIN_WORKLOADS = [
     _pooling("mean", 512),
     Workload("scatter_logsumexp", _label_merging, _label_merging_inputs),
     _pooling("argmax", 256),
+    Workload("masked_mean", _masked_mean, _masked_mean_inputs),
     Workload(
-        "masked_mean", _masked_mean, partial(sample_frames, batch=32, longest=1000, features=512)
-    ),
-    Workload(
-        "moments_norm", _moments_norm, partial(sample_frames, batch=64, longest=1500, features=80)
+        "moments_norm",
+        _moments_norm,
+        partial(sample_seeded_frames, batch=64, longest=1500, features=80),
     ),
     Workload("log_add_exp", _lm_interpolation, _lm_interpolation_inputs),
     Workload("masked_softmax", _masked_softmax, _masked_softmax_inputs),
@@ -195,7 +213,8 @@ def add_selection(
     if others:
         everything += f"; also known: {', '.join(others)}"
     parser.add_argument("workloads", nargs="*", type=known, help=everything)
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=variants)
+    choices = list(dict.fromkeys([*VARIANTS, *variants]))
+    parser.add_argument("--variants", nargs="+", choices=choices, default=variants)
 
 
 def selected(args: argparse.Namespace) -> dict[str, list[str]]:

@@ -23,10 +23,12 @@ SHARED = (
     "definition",
     "engine",
     "formatting",
+    "gradients",
     "loops",
     "models",
     "peer_cache",
     "peers",
+    "training",
     "worker",
     "workloads",
 )

@@ -91,7 +91,9 @@ def torch_compile(workload: Workload, batch: Tensors, device: Device) -> Call:
     """Inductor with static shapes in a CUDA graph, which needs the lengths on the device."""
     torch.compiler.reset()
     resident = {key: value.to(device.torch_device) for key, value in batch.items()}
-    return device.capture(partial(inductor_step(workload, resident), resident))
+    call = partial(inductor_step(workload, resident), resident)
+    # PyTorch's CTC loss reads the lengths on the host, which a graph cannot.
+    return call if workload.is_training and "_ctc" in workload.name else device.capture(call)
 
 
 PEERS: dict[str, Callable[[Workload, Tensors, Device], Call]] = {

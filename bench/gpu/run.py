@@ -125,7 +125,8 @@ class Run:
             if self._may_start(job := f"time {name} ({profile})"):
                 try:
                     # A static trace would unroll a loop, or fail on it.
-                    peers = [p for p in self.args.peers if p == "eager" or name not in LOOPS]
+                    is_loop = name.split("/")[0] in LOOPS
+                    peers = [p for p in self.args.peers if p == "eager" or not is_loop]
                     timing = self.client.ask("time", name, profile, peers)
                 except EngineError as failure:
                     timing = report.Timing(failures={"the run": str(failure)})

@@ -12,8 +12,8 @@ from contextlib import closing
 import returnn.frontend as rf
 import torch
 
-from batches import is_size
-from checking import largest_error, valid_mask
+from batches import is_size, valid_mask
+from checking import largest_error
 from gpu import EMULATOR, ROOT, library_path
 from gpu.devices import Device, Emulator, Gpu, Tensors
 from gpu.engines import PEERS, Compiled, eager

@@ -6,7 +6,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-import footprint
+import memory
 import ours
 import report
 from checking import largest_error
@@ -84,9 +84,9 @@ def test_the_peak_loop_builds_and_runs():
 
 
 def test_the_peak_of_memory_sees_a_freed_array():
-    before = footprint.settle()
-    np.ones(64 * footprint.MIB, np.uint8)
-    assert footprint.peak() - before == pytest.approx(64, abs=8)
+    before = memory.settle()
+    np.ones(64 * memory.MIB, np.uint8)
+    assert memory.peak() - before == pytest.approx(64, abs=8)
 
 
 @pytest.mark.parametrize(
