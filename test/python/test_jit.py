@@ -258,7 +258,7 @@ def test_the_run_context_gets_outputs_and_losses_and_gives_the_step(monkeypatch)
         monkeypatch.setattr(rf.run_ctx, "_run_ctx", context)
         step(x)
         assert_close(context.total_loss(), rf.reduce_sum(x, axis=F) * 2 * epoch)
-    assert step.compilations == 2
+    assert step.compilations == 1
     rf.init_forward_step_run_ctx()
     step(x)
     assert_close(rf.get_run_ctx().outputs["output"], x + 1)

@@ -132,7 +132,7 @@ def test_a_trace_leaves_everything_as_it_was(fails):
         model.norm.scale.assign_add(1.0)
         open_dim.declare_same_as(time * 2)
         masks = [rf.sequence_mask([batch.batch, dim]) for dim in (time, longer, open_dim)]
-        return rf.gradient(model.last_output, labels) if fails else masks
+        return rf.cast(labels, "complex64") if fails else masks
 
     def state():
         functions = rf.scatter, rf.moments, rf.combine, rf.conv, rf.num_elements_of_shape

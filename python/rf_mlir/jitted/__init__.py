@@ -166,6 +166,9 @@ def _describe_change(old: Variant, old_key: Key, new: Variant, key: Key, call: C
             )
     if old.arrays != new.arrays:
         return "the values of a raw array changed; wrap it in a Tensor to make it an input"
-    if old.counters != new.counters:
-        return f"it reads the {' and the '.join(new.counters)} of the run context"
-    return "the relations of its dims, the device or the seed of static random numbers changed"
+    if not old.tape.holds(call.context):
+        return (
+            "Python needs the value of a number that follows from the step, the epoch or the "
+            "seed; RF's functions take such numbers as they come"
+        )
+    return "the relations of its dims or the device changed"

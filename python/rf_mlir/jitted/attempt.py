@@ -8,9 +8,7 @@ from dataclasses import dataclass, field
 from operator import is_
 from typing import Any
 
-import numpy as np
 import returnn.frontend as rf
-from returnn.frontend import rand
 from returnn.tensor import Dim, Tensor
 
 from .._core import Source
@@ -24,6 +22,7 @@ from ..tracer.recorder import Recorder
 from ..tracer.signature import as_declared, declare_dims, declare_input, is_supported
 from .call import Call, is_scalar
 from .constants import watching_constants
+from .counters import Context
 from .derivations import Aliases, Arithmetic
 from .holders import Holder, contents, fill
 from .results import Builder, Results
@@ -43,34 +42,14 @@ class Plan:
     #: The dims to which the function gives new lengths.
     rebound: set[int] = field(default_factory=set)
     aliases: Aliases = field(default_factory=dict)
-
-
-class _Context(rf.RunCtx):
-    """Notes which of the step and the epoch the function reads."""
-
-    def __init__(self, outer: rf.RunCtx) -> None:
-        super().__init__(
-            stage=outer.stage,
-            step=outer.step,
-            epoch=outer.epoch,
-            expected_outputs=outer.expected_outputs,
-        )
-        self._train_flags_stack = [outer._train_flags_stack[-1]]
-        self.counters: dict[str, int] = {}
-
-    def _read(self, name: str, value: Any) -> Any:
-        if not isinstance(value, Tensor):
-            self.counters[name] = value
-        return value
-
-    step = property(lambda self: self._read("step", self._step))
-    epoch = property(lambda self: self._read("epoch", self._epoch))
+    #: Whether the function needs the step and the epoch as plain integers.
+    fixes_counters: bool = False
 
 
 class Attempt:
     def __init__(self, call: Call, plan: Plan) -> None:
         self.call, self.plan = call, plan
-        self.recorder, self.context = Recorder(), _Context(call.context)
+        self.recorder, self.context = Recorder(), Context(call.context, plan.fixes_counters)
         statics = {place for place, dim in enumerate(call.given) if dim.is_static()}
         self.sizes = Sizes(self.recorder, call, statics - plan.static)
         self.arithmetic = Arithmetic(call, plan.aliases)
@@ -83,8 +62,6 @@ class Attempt:
         self.parameters: dict[str, rf.Parameter] = {}
         #: The input that takes the key of the random numbers, if the function draws any.
         self.random_keys: list[str] = []
-        #: RETURNN's seed, if it is compiled in.
-        self.step_seed: int | None = None
         #: By position, the contents of those of `Call.arrays` that are compiled in.
         self.arrays: dict[int, bytes] = {}
         #: The position among the outputs of the new value of a parameter.
@@ -115,6 +92,7 @@ class Attempt:
         with recording(self.recorder, self.context) as states, ExitStack() as stack:
             stack.enter_context(self.sizes.watching(states))
             stack.enter_context(self.arithmetic.recording(states))
+            stack.enter_context(self.context.lending())
             stack.enter_context(self._lent_parameters())
             lent = stack.enter_context(self._lent_tensors())
             holders = call.writable()
@@ -239,10 +217,6 @@ class Attempt:
             graph.inputs.append(key)
             graph.assignments.pop(key, None)
             self.random_keys.append(key.name)
-        # Static draws have taken their seeds from here.
-        seed = rand._step_rnd_seed
-        if rand._step_rnd.random() != np.random.RandomState(seed).random():
-            self.step_seed = seed
 
     def _note_hidden_dims(self, states: DimStates) -> None:
         for dim, fields in list(states.saved.values()):

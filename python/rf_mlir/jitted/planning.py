@@ -85,8 +85,11 @@ def _trace(call: Call, static: set[int], read: set[int]) -> tuple[Attempt, Sourc
         try:
             source = attempt.trace()
         except Exception:
-            if not _learn(attempt, read):
+            if _learn(attempt, read):
+                continue
+            if plan.fixes_counters or not attempt.context.tape.names:
                 raise
+            plan.fixes_counters = True
         else:
             if not _learn(attempt, read):
                 return attempt, source

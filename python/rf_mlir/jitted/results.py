@@ -23,6 +23,7 @@ from ..tracer.raw import Traced
 from ..tracer.recorder import Recorder, no_lengths
 from ..tracer.signature import declare_output, is_supported
 from .call import Call
+from .counters import Counted
 from .derivations import Arithmetic, Derived, Evaluation, Expression, Given, Made
 from .holders import COLLECTIONS, attributes, contents, fill
 from .sizes import Sizes
@@ -72,6 +73,9 @@ class Results:
     def build(self, value: Any) -> Builder:
         if (position := self._positions.get(id(value))) is not None:
             return lambda run: run.call.objects[position]
+        if isinstance(value, Counted):
+            tape, place = value.tape, value.place
+            return lambda run: tape.evaluate(run.call.context)[place]
         if isinstance(value, Tensor) and not isinstance(value, rf.Parameter):
             return self._tensor(value)
         if isinstance(value, TensorArray) and isinstance(value._backend_tensor_array, Array):

@@ -8,7 +8,6 @@ from operator import attrgetter, call
 from typing import Any
 
 import torch
-from returnn.frontend import rand
 
 from .._core import Function, PositionalFunction
 from ..errors import InputError, UnsupportedError
@@ -55,8 +54,9 @@ class Variant:
         self.text = function.text
         self._tensors, self._dims = list(attempt.tensors.values()), list(attempt.dims.values())
         self._parameters = [weakref.ref(p, on_death) for p in attempt.parameters.values()]
-        names = [*attempt.tensors, *attempt.parameters, *attempt.dims, *attempt.random_keys]
-        self._draws, self._step_seed = bool(attempt.random_keys), attempt.step_seed
+        names = [*attempt.tensors, *attempt.parameters, *attempt.dims]
+        names += [*attempt.context.tape.names, *attempt.random_keys]
+        self._draws = bool(attempt.random_keys)
         self._run = PositionalFunction(function, names, list(attempt.recorder.graph.outputs))
         self._assignments = {names.index(name): i for name, i in attempt.assignments.items()}
         self._has_float_results = has_float_results(attempt)
@@ -69,7 +69,7 @@ class Variant:
 
         # What the trace assumed beyond the key.
         self.sizes = {place: first.given[place].size for place in plan.static}
-        self.counters, self.arrays = attempt.context.counters, attempt.arrays
+        self.tape, self.arrays = attempt.context.tape, attempt.arrays
         self.target = target_for(self.inputs(first))
         evaluation, classes = Evaluation(first.given), attempt.arithmetic.classes
         self._classes = [item for item in classes.items() if uses(item[0], Given)]
@@ -100,7 +100,7 @@ class Variant:
         for place in self._dims:
             lengths = current.lengths[place]
             inputs.append(current.given[place].size if lengths is None else lengths._raw_tensor)
-        return inputs
+        return inputs + self.tape.inputs(current.context)
 
     def match(self, current: Call) -> Run | None:
         """The start of a run, if this code is right for a call with its key."""
@@ -108,14 +108,11 @@ class Variant:
         for place, size in self.sizes.items():
             if given[place].size != size:
                 return None
-        for name, value in self.counters.items():
-            if getattr(current.context, name) != value:
-                return None
+        if not self.tape.holds(current.context):
+            return None
         for position, content in self.arrays.items():
             if bytes_of(current.arrays[position]) != content:
                 return None
-        if self._step_seed not in (None, rand._step_rnd_seed):
-            return None
         if not self._hidden.keys().isdisjoint(current.places):
             return None
         run = Run(current)

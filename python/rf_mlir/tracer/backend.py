@@ -5,7 +5,6 @@ from functools import partial
 
 from returnn.frontend import get_default_device
 from returnn.frontend._backend import Backend, register_backend_by_tensor_type
-from returnn.tensor import Tensor
 
 from .ops import (
     arrays,
@@ -13,6 +12,7 @@ from .ops import (
     control,
     creation,
     elementwise,
+    gradients,
     indexing,
     moves,
     parameters,
@@ -25,10 +25,6 @@ from .ops import (
     signal,
 )
 from .raw import Traced
-
-
-def _identity(tensor: Tensor, *args: object, **kwargs: object) -> Tensor:
-    return tensor.copy()
 
 
 class TracingBackend(Backend):
@@ -129,9 +125,14 @@ class TracingBackend(Backend):
     tensor_array_push_back = staticmethod(arrays.push_back)
     tensor_array_get_item = staticmethod(arrays.get_item)
 
-    # A forward step has no gradients.
-    copy = stop_gradient = scaled_gradient = scaled_gradient_ext = staticmethod(_identity)
-    stop_gradient_scope = gradient_checkpoint_scope = staticmethod(nullcontext)
+    copy = staticmethod(gradients.copy)
+    set_requires_gradient = staticmethod(gradients.set_requires_gradient)
+    gradient = staticmethod(gradients.gradient)
+    stop_gradient = staticmethod(gradients.stop_gradient)
+    stop_gradient_scope = staticmethod(gradients.stop_gradient_scope)
+    scaled_gradient = scaled_gradient_ext = staticmethod(gradients.scaled_gradient)
+    # The compiler decides what it recomputes.
+    gradient_checkpoint_scope = staticmethod(nullcontext)
 
 
 register_backend_by_tensor_type(Traced, TracingBackend)

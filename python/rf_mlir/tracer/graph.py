@@ -11,6 +11,8 @@ from returnn.tensor import Dim
 from .axes import Axes, Axis
 from .locations import Location, current_location
 
+GRADIENT = "rf.gradient"
+
 
 @dataclass(eq=False, repr=False)
 class Op:
@@ -36,6 +38,11 @@ class Op:
     #: The body that the op is in, if any.
     region: Region | None = None
     bodies: Sequence[Region] = ()
+    #: Whether its results count as constants for all gradients.
+    is_constant: bool = False
+    #: Whether it gives its first argument, and matters only for gradients. A program that asks for
+    #: none leaves it out, and so does every program if it has no syntax.
+    is_marker: bool = False
 
 
 @dataclass(eq=False, repr=False)
@@ -87,6 +94,8 @@ class TensorValue(Value):
     sparse_dim: Dim | None = None
     #: The array or tensor of an argument that is a weight.
     weight: Any = None
+    #: Whether a gradient is asked for with respect to it, though it is no argument of the program.
+    is_watched: bool = False
 
 
 @dataclass(eq=False, repr=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import string
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,8 +13,19 @@ from .. import _core
 from ..errors import CompileError
 from .axes import Axes, Axis
 from .exposure import Exposure
-from .graph import COMPLEX_PARTS, DimValue, Graph, IfUsed, Op, Region, TensorValue, Value, path_to
-from .literals import is_int, string_literal
+from .graph import (
+    COMPLEX_PARTS,
+    GRADIENT,
+    DimValue,
+    Graph,
+    IfUsed,
+    Op,
+    Region,
+    TensorValue,
+    Value,
+    path_to,
+)
+from .literals import is_float, is_int, string_literal
 from .locations import Location, current_location
 from .recorder import no_lengths
 from .scopes import leaked
@@ -67,11 +79,24 @@ def _attributes(name: str, value: Value, is_weight: bool) -> str:
     return f"{{rf.name = {string_literal(name)}{units}}}"
 
 
+def _stops_gradients(value: Value) -> bool:
+    def holds_floats(item: object) -> bool:
+        return isinstance(item, TensorValue) and is_float(item.dtype)
+
+    op = value.op
+    return bool(
+        op and op.is_constant and holds_floats(value) and any(map(holds_floats, op.arguments))
+    )
+
+
 class _Printer(string.Formatter):
     def __init__(self, graph: Graph, views_read_padding: bool = False) -> None:
         self.graph, self.views_read_padding = graph, views_read_padding
         self.dim_values = first_dim_values(graph)
         self.names: dict[Value, str] = {}
+        self.numbers = itertools.count()
+        #: Whether the program asks for a gradient, and the values that then need to stop it.
+        self.differentiates, self.stopped = False, set[Value]()
         self.types: dict[Value, str] = {}
         self.tags: dict[Hashable, str] = {}
         self.tag_counts = collections.Counter[str]()
@@ -91,6 +116,11 @@ class _Printer(string.Formatter):
                 assert op
                 self.roots[op.region][op] = None
         ops = self.order(self.roots[None])
+        if any(op.syntax.startswith(GRADIENT) for op in ops):
+            self.differentiates = True
+            ops = self.order(self.roots[None])
+            read = (value for op in ops if not op.is_constant for value in self.operands(op))
+            self.stopped = set(filter(_stops_gradients, read))
         for op in ops:
             self.blocks[op.region].append(op)
         used = [*(value for op in ops for value in self.operands(op)), *returned, *state]
@@ -157,10 +187,13 @@ class _Printer(string.Formatter):
             yield from self.roots[body]
             yield body.terminator
 
+    def omits(self, op: Op) -> bool:
+        return op.is_marker and not (self.differentiates and op.syntax)
+
     def operands(self, op: Op) -> list[Value]:
         self.here = op.location
         values: list[Value] = []
-        for argument in op.arguments:
+        for argument in op.arguments[:1] if self.omits(op) else op.arguments:
             if isinstance(argument, Value):
                 values.append(argument)
             elif isinstance(argument, Axis | tuple):
@@ -239,7 +272,9 @@ class _Printer(string.Formatter):
         return string_literal(str(value)) if format_spec == "quoted" else str(value)
 
     def name(self, value: Value) -> str:
-        return self.names.setdefault(value, f"%{len(self.names)}")
+        """A new name, which the ops from here on use."""
+        self.names[value] = f"%{next(self.numbers)}"
+        return self.names[value]
 
     def loc(self) -> str:
         return f"loc({string_literal(self.here.file)}:{self.here.line}:{self.here.column})"
@@ -259,16 +294,33 @@ class _Printer(string.Formatter):
         return f"{names}{' = ' if names else ''}{text}"
 
     def print_block(self, region: Region | None) -> Iterator[tuple[str, Location]]:
+        yield from self.print_marks(region.arguments if region else [])
         for op in self.blocks[region]:
-            line = self.print_op(op)
-            if op.bodies and op.results:
-                line += f" -> {', '.join(map(self.type_of, op.results))}"
-            for position, body in enumerate(op.bodies):
-                arguments = [
-                    f"{self.name(v)}: {self.type_of(v)} {self.loc()}" for v in body.arguments
-                ]
-                label = f" ^bb0({', '.join(arguments)}):" if arguments else ""
-                yield f"{line}{' else' * position} {{{label}", op.location
-                yield from self.print_block(body)
-                line, self.here = "}", op.location
-            yield f"{line} {self.loc()}", op.location
+            if self.omits(op):
+                self.names[op.results[0]], self.here = (
+                    self.format("{0}", *op.arguments),
+                    op.location,
+                )
+            else:
+                yield from self.print_with_bodies(op)
+            yield from self.print_marks(op.results)
+
+    def print_marks(self, values: list[Value]) -> Iterator[tuple[str, Location]]:
+        """Makes all uses of these new values go through the ops that their gradients need."""
+        for value in values if self.differentiates else ():
+            is_watched = isinstance(value, TensorValue) and value.is_watched
+            for op in ["stop_gradient"] * (value in self.stopped) + ["watch"] * is_watched:
+                text = f"rf.{op} {self.names[value]} : {self.type_of(value)} {self.loc()}"
+                yield f"{self.name(value)} = {text}", self.here
+
+    def print_with_bodies(self, op: Op) -> Iterator[tuple[str, Location]]:
+        line = self.print_op(op)
+        if op.bodies and op.results:
+            line += f" -> {', '.join(map(self.type_of, op.results))}"
+        for position, body in enumerate(op.bodies):
+            arguments = [f"{self.name(v)}: {self.type_of(v)} {self.loc()}" for v in body.arguments]
+            label = f" ^bb0({', '.join(arguments)}):" if arguments else ""
+            yield f"{line}{' else' * position} {{{label}", op.location
+            yield from self.print_block(body)
+            line, self.here = "}", op.location
+        yield f"{line} {self.loc()}", op.location

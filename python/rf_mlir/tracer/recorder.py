@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
+import sys
 import threading
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar
@@ -13,7 +15,17 @@ from returnn.tensor import Dim, Tensor
 from .. import _core
 from ..errors import CompileError, UnsupportedError
 from .axes import Axes, Axis, axes_of, without
-from .graph import DimValue, Graph, Op, TensorValue, Value, fields, is_discarded, path_to
+from .graph import (
+    ComplexValue,
+    DimValue,
+    Graph,
+    Op,
+    TensorValue,
+    Value,
+    fields,
+    is_discarded,
+    path_to,
+)
 from .literals import Number, is_float, is_int, list_literal, number_literal
 from .raw import Traced
 from .scopes import Scopes
@@ -66,6 +78,8 @@ class Recorder:
         self._bound_lengths: dict[TensorValue, Dim] = {}
         #: The weight that counts the random draws, once there is one.
         self.random_state: TensorValue | None = None
+        #: What `torch.no_grad` is to a process without PyTorch.
+        self.stops_gradients = False
 
     # Ops
 
@@ -85,7 +99,7 @@ class Recorder:
         return result
 
     def record(self, syntax: str, arguments: Iterable[object], results: Sequence[Value]) -> Op:
-        op = Op(syntax, tuple(arguments), list(results))
+        op = Op(syntax, tuple(arguments), list(results), is_constant=self._makes_constants())
         axes = [argument for argument in op.arguments if isinstance(argument, Axis)]
         for result in results:
             result.op = op
@@ -95,6 +109,31 @@ class Recorder:
         dims = [self.define(axis) for axis in axes if axis.dim.is_dynamic()]
         self.scopes.place(op, [*(a for a in op.arguments if isinstance(a, Value)), *dims])
         return op
+
+    def _makes_constants(self) -> bool:
+        torch = sys.modules.get("torch")
+        return self.stops_gradients or (torch is not None and not torch.is_grad_enabled())
+
+    def mark(self, syntax: str, source: TensorValue, *arguments: object) -> TensorValue:
+        """Records an op that gives `source` again, and changes only its gradient."""
+        result = TensorValue(source.axes, source.dtype)
+        self.record(syntax, [source, *arguments], [result]).is_marker = True
+        return result
+
+    def alias(self, source: TensorValue, *, is_constant: bool | None = None) -> TensorValue:
+        """The same numbers as another tensor, which has a gradient of its own."""
+        if isinstance(source, ComplexValue):
+            parts = source.parts
+            if isinstance(parts, tuple):
+                real, imag = (self.alias(part, is_constant=is_constant) for part in parts)
+                return dataclasses.replace(source, parts=(real, imag))
+            return dataclasses.replace(source, parts=self.alias(parts, is_constant=is_constant))
+        if not is_float(source.dtype):
+            return source
+        result = TensorValue(source.axes, source.dtype, region=source.region)
+        result.op = Op("", (source,), [result], region=source.region, is_marker=True)
+        result.op.is_constant = self._makes_constants() if is_constant is None else is_constant
+        return result
 
     def constant(self, number: Number, dtype: str) -> TensorValue:
         suffix = "" if dtype == "bool" else f" : {_core.element_type(dtype)}"

@@ -13,6 +13,7 @@ from ..axes import Axis
 from ..carried import StateType, Version
 from ..graph import Op, Region, TensorValue, Value, fields
 from ..literals import Number
+from ..numbers import RunTimeNumber
 from ..recorder import recorder
 from . import arrays
 
@@ -85,6 +86,8 @@ class _Loop:
 
 
 def cond(pred: Tensor, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
+    if isinstance(pred, RunTimeNumber):  # Eager code runs the Python of only one branch.
+        return true_fn() if pred else false_fn()
     r, condition = recorder(), _condition(pred)
     before, regions = dict(r.graph.assignments), [Region(r.scopes.current, "rf.cond") for _ in "tf"]
     states, assignments, changed = [], [], list[TensorValue]()
@@ -189,6 +192,6 @@ def _end(region: Region, values: Sequence[Value | Axis]) -> None:
 
 
 def _own(op: Op, regions: Sequence[Region]) -> None:
-    op.bodies = regions
+    op.bodies, op.is_constant = regions, False  # It only passes on what its bodies give.
     for region in regions:
         region.owner = op

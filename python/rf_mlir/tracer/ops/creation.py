@@ -11,6 +11,7 @@ from ...errors import CompileError
 from ..axes import Axis, as_dims, axes_of
 from ..graph import TensorValue
 from ..literals import Number, is_int
+from ..numbers import RunTimeNumber
 from ..raw import Traced
 from ..recorder import recorder
 
@@ -31,6 +32,8 @@ def as_operand(operand: Any) -> Tensor | Number:
 def value_as(operand: Any, dtype: str) -> TensorValue:
     """A tensor or a number, converted to `dtype`."""
     r, operand = recorder(), as_operand(operand)
+    if isinstance(operand, RunTimeNumber):
+        return r.cast(operand.wide, dtype)
     if isinstance(operand, Tensor):
         return r.cast(r.value_of(operand), dtype)
     return r.constant(operand, dtype)

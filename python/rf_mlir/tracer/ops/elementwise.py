@@ -12,6 +12,7 @@ from ...errors import CompileError
 from ..axes import Axes, align, broadcast, without
 from ..graph import TensorValue, fields
 from ..literals import Number, fits, is_int, wrap
+from ..numbers import RunTimeNumber
 from ..raw import Traced
 from ..recorder import recorder
 from .creation import as_operand
@@ -43,7 +44,16 @@ def _result_axes(operands: Sequence[Tensor | Number], *, allow_outer_product: bo
     return axes
 
 
+def _split(operands: Sequence[Tensor | Number]) -> tuple[list[Tensor], list[Number]]:
+    """The tensors and the numbers. Of a number that may change, only the type is known."""
+    known = [o.kind() if isinstance(o, RunTimeNumber) else o for o in operands]
+    tensors = [operand for operand in known if isinstance(operand, Tensor)]
+    return tensors, [operand for operand in known if not isinstance(operand, Tensor)]
+
+
 def _value(operand: Tensor | Number, axes: Axes, number_dtype: str) -> TensorValue:
+    if isinstance(operand, RunTimeNumber):
+        return recorder().cast(operand.wide, number_dtype)
     if isinstance(operand, Tensor):
         return recorder().value_of(operand, align(operand.dims, axes))
     return recorder().constant(operand, number_dtype)
@@ -66,8 +76,7 @@ def _promoted(
     op: str, kind: str, operands: Sequence[Tensor | Number], axes: Axes
 ) -> list[TensorValue]:
     """The operands as values. A Python number changes the dtype only if it is of a higher class."""
-    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
-    numbers = [operand for operand in operands if not isinstance(operand, Tensor)]
+    tensors, numbers = _split(operands)
     typed = [(tensor.dtype, bool(tensor.dims) or not axes) for tensor in tensors]
     for number in numbers:
         is_integer = isinstance(number, int) and not isinstance(number, bool)
@@ -76,6 +85,8 @@ def _promoted(
 
     if op == "combine" and axes and dtype in ("float16", "bfloat16"):
         dtype = "float32"  # The op computes in that, so the number need not be rounded twice.
+    elif is_int(dtype) and op == "compare" and any(isinstance(o, RunTimeNumber) for o in operands):
+        return [recorder().cast(_value(operand, axes, "int64"), "int64") for operand in operands]
     elif is_int(dtype) and not all(fits(number, dtype) for number in numbers):
         if op == "compare":
             operands = [rf.cast(o, "int64") if isinstance(o, Tensor) else o for o in operands]
@@ -150,10 +161,10 @@ def where(
     cond: Tensor, true_: Any, false_: Any, *, allow_broadcast_all_sources: bool = False
 ) -> Tensor:
     branches = [as_operand(true_), as_operand(false_)]
-    tensors = [branch for branch in branches if isinstance(branch, Tensor)]
-    dtype = tensors[0].dtype if tensors else _default_dtype(branches)
+    tensors, numbers = _split(branches)
+    dtype = tensors[0].dtype if tensors else _default_dtype(numbers)
     axes = _result_axes([*branches, cond], allow_outer_product=allow_broadcast_all_sources)
-    values = [_value(operand, axes, dtype) for operand in (cond, *branches)]
+    values = [_value(cond, axes, "bool"), *(_value(branch, axes, dtype) for branch in branches)]
     return recorder().tensor(
         "where",
         _apply("where", "where", values, axes),

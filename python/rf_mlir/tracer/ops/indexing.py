@@ -10,6 +10,7 @@ from ... import _core
 from ...errors import CompileError
 from ..axes import Axes, Axis, as_dims, axes_of, find_axes, without
 from ..literals import fits
+from ..numbers import RunTimeNumber
 from ..recorder import recorder
 from .creation import as_operand, value_as
 from .reductions import check_mode, unmasked
@@ -20,6 +21,8 @@ SCATTER_MODES = ("sum", "max", "min", "mean", "logsumexp", "logmeanexp", "argmax
 def gather(source: Tensor, *, indices: Any, axis: Dim, clip_to_valid: bool = False) -> Tensor:
     r, axes, indices = recorder(), axes_of(source.dims), as_operand(indices)
     along, bounds = find_axes(axes, axis), "clip" if clip_to_valid else "checked"
+    if isinstance(indices, RunTimeNumber) and indices < 0:
+        indices = int(indices)
     if isinstance(indices, int) and not clip_to_valid:
         indices, bounds = _resolve_index(indices, axis, axes)
     if isinstance(indices, int):

@@ -9,8 +9,10 @@ from returnn.tensor import Dim, Tensor
 
 from ...errors import CompileError, UnsupportedError
 from ..axes import as_dims, axes_of, without
+from ..literals import is_float
 from ..raw import Traced
 from ..recorder import recorder
+from . import gradients
 
 
 def assign(parameter: rf.Parameter, value: Any) -> None:
@@ -24,8 +26,13 @@ def assign(parameter: rf.Parameter, value: Any) -> None:
     if extra := without(new.axes, axes):
         name = extra[0].dim.name
         raise CompileError(f"the value has the dim \"{name}\", which '{weight.name}' lacks")
-    new = r.graph.assignments[weight] = r.transpose(r.expand(new, without(axes, new.axes)), axes)
-    r.assigned[weight] = parameter
+    new = r.transpose(r.expand(new, without(axes, new.axes)), axes)
+    is_statistic = parameter.auxiliary and not parameter.trainable
+    if is_statistic or not is_float(new.dtype):
+        new = r.alias(new, is_constant=True)
+    else:
+        new = gradients.stand_in(new, weight)
+    r.graph.assignments[weight], r.assigned[weight] = new, parameter
     parameter.raw_tensor = r.raw(new)
 
 

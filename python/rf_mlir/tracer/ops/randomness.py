@@ -15,6 +15,7 @@ from ..axes import as_dims, axes_of
 from ..graph import TensorValue
 from ..isolation import clone, replaced
 from ..literals import is_float, number_literal
+from ..numbers import RunTimeNumber
 from ..recorder import recorder
 from . import parameters
 from .creation import as_operand, value_as
@@ -86,6 +87,8 @@ def private_step_seeds() -> Iterator[None]:
 
 def _take_key(seed: Any, *, static: bool) -> TensorValue:
     r = recorder()
+    if static and isinstance(seed, RunTimeNumber):
+        return seed.map(_first_key).wide
     if static:
         return r.constant(_first_key(np.asarray(seed).tolist()), "int64")
     if seed is not None:
@@ -157,7 +160,7 @@ def random(
         " over {3:bound} : {0:type}, {1:type}, {2:type} -> {result}"
     )
     operands = value_as(first, wide), value_as(second, wide), _take_key(seed, static=bool(static))
-    value = r.emit(syntax, *operands, axes, axes=axes, dtype=dtype)
+    value = r.alias(r.emit(syntax, *operands, axes, axes=axes, dtype=dtype), is_constant=True)
     result = r.tensor(
         f"random_{distribution}", value, sparse_dim=sparse_dim, feature_dim=feature_dim
     )

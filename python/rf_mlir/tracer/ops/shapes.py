@@ -1,6 +1,6 @@
 """Ops that add, drop or reorder axes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from returnn.tensor import Dim, Tensor
 
@@ -48,20 +48,24 @@ def get_new_dim_raw(raw_tensor: Traced, axis: int, *, name: str) -> Dim:
     return entry.dim if isinstance(entry, Axis) else Dim(entry, name=name)
 
 
+def _view(raw: Traced, layout: Iterable[Axis | Size]) -> Traced:
+    return Traced(raw.graph, recorder().alias(raw.value), tuple(layout))
+
+
 def transpose_raw(raw_tensor: Traced, perm: Sequence[int]) -> Traced:
-    return raw_tensor.with_layout(tuple(raw_tensor.layout[position] for position in perm))
+    return _view(raw_tensor, (raw_tensor.layout[position] for position in perm))
 
 
 def expand_dims_raw(raw_tensor: Traced, axis: int) -> Traced:
     layout = list(raw_tensor.layout)
     layout.insert(axis % (len(layout) + 1), 1)
-    return raw_tensor.with_layout(tuple(layout))
+    return _view(raw_tensor, layout)
 
 
 def expand_raw(raw_tensor: Traced, axis: int, dim: Size) -> Traced:
     layout = list(raw_tensor.layout)
     entry, layout[axis] = layout[axis], dim
-    return _without_axis(raw_tensor.with_layout(tuple(layout)), entry)
+    return _without_axis(_view(raw_tensor, layout), entry)
 
 
 def reshape_raw(raw_tensor: Traced, shape: Sequence[Size]) -> Traced:
@@ -82,7 +86,7 @@ def reshape_raw(raw_tensor: Traced, shape: Sequence[Size]) -> Traced:
             raw_tensor = _without_axis(raw_tensor, old.pop(0)[0])
         else:
             raise UnsupportedError("the op 'reshape' is not supported")
-    return raw_tensor.with_layout(tuple(layout))
+    return _view(raw_tensor, layout)
 
 
 def _without_axis(raw: Traced, entry: Axis | Size) -> Traced:

@@ -7,7 +7,7 @@ from ...errors import CompileError
 from ..axes import Axes, Axis, axes_of, find_axes, without
 from ..graph import COMPLEX_PARTS, REAL_DTYPES, ComplexValue, TensorValue
 from ..recorder import recorder
-from . import elementwise
+from . import elementwise, gradients
 from .moves import new_axes, unmasked_along
 
 _COMPLEX_DTYPES = {real: dtype for dtype, real in REAL_DTYPES.items()}
@@ -73,7 +73,11 @@ def activation(tensor: Tensor, func: str) -> Tensor:
     if func != "abs" or not tensor.dtype.startswith("complex"):
         return elementwise.activation(tensor, func)
     real, imag = _parts(tensor)
-    return rf.sqrt(real * real + imag * imag)
+    r, power = recorder(), real * real + imag * imag
+    # As in PyTorch, the gradient at 0 is 0.
+    value = gradients.only_where(r.value_of(power > 0), r.value_of(power))
+    marked = r.tensor("power", value, axes=axes_of(power.dims), feature_dim=power.feature_dim)
+    return rf.sqrt(marked)
 
 
 def make_complex(real: Tensor, imag: Tensor) -> Tensor:
