@@ -1,5 +1,7 @@
 #include "Backward.h"
 
+#include "rf/Analysis/Views.h"
+
 namespace rf {
 
 void spreadVariation(ArrayRef<Operation *> ops, DenseSet<Value> &varied) {
@@ -32,6 +34,22 @@ void spreadVariation(ArrayRef<Operation *> ops, DenseSet<Value> &varied) {
   }
 }
 
+/// A few terms, such as the parts of an `rf.stack`, are added where they are needed.
+static Value sumAlong(ViewBuilder &b, Value terms, DimsRef dims) {
+  constexpr int64_t kFewTerms = 4;
+  int64_t count = staticVolume(dims);
+  if (!areStatic(dims) || count == 0 || count > kFewTerms || isHalf(elementTypeOf(terms)) ||
+      !maskedDims(dimsOf(terms), dims).empty())
+    return b.reduce(ReduceMode::Sum, terms, dims);
+  Value sum;
+  for (int64_t position : llvm::seq(count)) {
+    Value term =
+        b.gather(terms, b.unflatten(b.index(position), dims), dims, GatherBounds::InBounds);
+    sum = sum ? b.add(sum, term) : term;
+  }
+  return sum;
+}
+
 Backward::Backward(ViewBuilder &b, ArrayRef<Operation *> ops, ValueRange sources) : b(b), ops(ops) {
   varied.insert_range(sources);
   spreadVariation(ops, varied);
@@ -41,7 +59,7 @@ void Backward::add(Value tensor, Value term) {
   if (!needs(tensor))
     return;
   if (Dims repeated = subtract(dimsOf(term), dimsOf(tensor)); !repeated.empty())
-    term = b.reduce(ReduceMode::Sum, term, repeated);
+    term = sumAlong(b, term, repeated);
   term = b.expandTo(b.cast(term, elementTypeOf(tensor)), dimsOf(tensor));
   Value &sum = gradients[tensor];
   sum = sum ? b.add(sum, term) : term;

@@ -1,5 +1,6 @@
 #include "StoredValues.h"
 
+#include "Activations.h"
 #include "CarriedValues.h"
 #include "CostlyValues.h"
 #include "Layouts.h"
@@ -160,6 +161,7 @@ Operation *keep(Value value) {
 void insertKeeps(func::FuncOp function, unsigned costToShare, bool hasLoadTime) {
   Block &block = function.front();
   llvm::for_each(opsOf(block), keepForHost);
+  keepActivations(block);
 
   DenseSet<Operation *> fixed;
   OperandKeeper operands(fixed);
