@@ -89,6 +89,8 @@ public:
     return terms;
   }
 
+  /// Whether every position has a reader for each position of the dims that are not solved.
+  bool isDirect() const { return conditions.empty() && !hasOverlaps; }
   Dims solvedDims() const { return Dims(llvm::make_first_range(solved)); }
 
 private:
@@ -118,8 +120,8 @@ private:
   static double countOverlaps(ArrayRef<Term> terms, Term pivot) {
     double span = 1;
     for (Term term : without(terms, pivot))
-      span += term.dim.isStatic() && term.step > 0
-                  ? (sizeOf(term.dim) - 1) * static_cast<double>(term.step)
+      span += term.dim.isStatic()
+                  ? (sizeOf(term.dim) - 1) * std::abs(static_cast<double>(term.step))
                   : HUGE_VAL;
     return pivot.step > 1 && span > 0 ? std::ceil(span / static_cast<double>(pivot.step))
                                       : HUGE_VAL;
@@ -161,8 +163,14 @@ private:
       Value j = count == 1
                     ? b.index(0)
                     : b.positions(b.fresh.createStatic("overlap", static_cast<int64_t>(count)));
+      hasOverlaps = true;
+      Value lowest = b.index(0);
+      for (Term term : others)
+        lowest = b.plus(lowest, b.times(b.index(staticVolume(term.dim) - 1),
+                                        b.index(std::min<int64_t>(term.step, 0))));
+      sum = b.minus(sum, lowest);
       solved[pivot.dim] = b.minus(b.quotient(sum, step), j);
-      return solve(others, b.plus(b.remainder(sum, step), b.times(j, step)));
+      return solve(others, b.plus(b.plus(b.remainder(sum, step), b.times(j, step)), lowest));
     }
     for (Term term : others)
       sum = b.minus(sum, b.times(b.positions(term.dim), b.index(term.step)));
@@ -175,6 +183,7 @@ private:
   Dims unknowns;
   llvm::SmallMapVector<DimAttr, Value, 4> solved;
   SmallVector<Value> conditions;
+  bool hasOverlaps = false;
 };
 
 class Transposer {
@@ -222,6 +231,28 @@ private:
            });
   }
 
+  /// Without a stride, the gradient of a convolution's source is a convolution, which needs no
+  /// memory for the gradients of the windows. Null for other gathers.
+  Value convolve(Solver &solver) {
+    constexpr int64_t kFewestChannels = 16;
+    auto product = skipTransposes(gradient).getDefiningOp<MatmulOp>();
+    Dims solved = solver.solvedDims(), taps = subtract(free, solved);
+    if (!product || taps.empty() || !solver.isDirect())
+      return {};
+    Value frames = product.getLhs(), filter = skipTransposes(product.getRhs());
+    Dims channels = subtract(subtract(dimsOf(filter), dimsOf(frames)), taps),
+         over = toDims(product.getOver());
+    if (!areStatic(dimsOf(filter)) || !isSubset(taps, dimsOf(filter)) ||
+        staticVolume(channels) < kFewestChannels ||
+        !intersect(dimsOf(filter), unite(unite(solved, along),
+                                         withAncestors(subtract(dimsOf(frames), dimsOf(filter)))))
+             .empty() ||
+        !intersect(dimsOf(frames), taps).empty())
+      return {};
+    Value windows = solver.read(frames);
+    return isSubset(taps, dimsOf(windows)) ? b.matmul(windows, filter, unite(taps, over)) : Value();
+  }
+
   /// The gradient with `axes` in place of the source's; null if those clash.
   Value invert(DimsRef axes) {
     auto positions = llvm::map_to_vector(axes, [&](DimAttr dim) { return b.positions(dim); });
@@ -237,6 +268,8 @@ private:
       solver.require(index, position);
     if (axes == along && clashes(subtract(free, solver.solvedDims())))
       return {};
+    if (Value product = convolve(solver))
+      return product;
     Value terms = solver.read(gradient);
     Dims summed = subtract(dimsOf(terms), unite(kept, axes));
     return summed.empty() ? terms : b.reduce(ReduceMode::Sum, terms, summed);

@@ -54,6 +54,13 @@ void differentiate(Backward &sweep, MatmulOp op) {
     if (!sweep.needs(own))
       continue;
     Dims over = subtract(dimsOf(other), dimsOf(own));
+    // The gradients of windows are summed along the channels, which a filter does not have
+    // innermost.
+    if (own.getDefiningOp<GatherOp>() && areStatic(dimsOf(other)) && !areStatic(dimsOf(own)))
+      other = TransposeOp::create(
+          b,
+          TensorType::get(unite(over, intersect(dimsOf(own), dimsOf(other))), elementTypeOf(other)),
+          other);
     if (over.empty())
       sweep.add(own, b.mul(g, other));
     else

@@ -1,5 +1,6 @@
 #include "Layouts.h"
 
+#include "StoredValues.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/Blocks.h"
@@ -27,6 +28,22 @@ static const Read *findLargest(const Stage &stage) {
                                });
 }
 
+/// A small parameter that all frames share, such as a depthwise filter under `jit`, is copied if
+/// vectors along `inner` could not load it.
+static void alignParameter(const Read &read, DimAttr inner) {
+  constexpr int64_t kSmall = 1 << 18;
+  Value tensor = read.tensor;
+  const auto *axis = llvm::find_if(
+      read.axes, [&](const AxisIndex &index) { return llvm::is_contained(index.unit, inner); });
+  if (!isa<BlockArgument>(tensor) || findCarrier(tensor) || !areStatic(dimsOf(tensor)) ||
+      staticVolume(dimsOf(tensor)) > kSmall || axis == read.axes.end() ||
+      llvm::is_contained(read.contiguousDims(), inner) || read.isMerged)
+    return;
+  KeepOp copy = keepAfter(tensor, tensor.getType());
+  reorder(copy, dimsOf(tensor)[axis - read.axes.begin()]);
+  tensor.replaceUsesWithIf(copy, [](OpOperand &use) { return isInlined(use.getOwner()); });
+}
+
 void chooseLayouts(Block &block, const DenseSet<Operation *> &fixed,
                    const DenseSet<Value> &constants) {
   auto isFree = [&](Operation *op) {
@@ -48,6 +65,9 @@ void chooseLayouts(Block &block, const DenseSet<Operation *> &fixed,
       Dims order = largest->varyingDims();
       if (isFree(op) && isSubset(withoutUnitDims(dimsOf(stage.result())), order))
         reorder(stage.result(), order);
+      for (const Read &read : stage.reads)
+        if (!areStatic(order) && !constants.contains(read.tensor))
+          alignParameter(read, withoutUnitDims(order).back());
       // A constant follows its first reader instead, as a filter does the frames.
       for (const Read &read : stage.reads)
         if (constants.contains(read.tensor) && !constants.contains(stage.result()) &&
