@@ -34,8 +34,7 @@ void spreadVariation(ArrayRef<Operation *> ops, DenseSet<Value> &varied) {
   }
 }
 
-/// A few terms, such as the parts of an `rf.stack`, are added where they are needed.
-static Value sumAlong(ViewBuilder &b, Value terms, DimsRef dims) {
+Value sumAlong(ViewBuilder &b, Value terms, DimsRef dims) {
   constexpr int64_t kFewTerms = 4;
   int64_t count = staticVolume(dims);
   if (!areStatic(dims) || count == 0 || count > kFewTerms || isHalf(elementTypeOf(terms)) ||

@@ -45,6 +45,9 @@ Value transposeGather(ViewBuilder &b, GatherOp op, Value gradient);
 Value transposeGather(ViewBuilder &b, DimsRef source, ValueRange indices, DimsRef along,
                       Value gradient);
 
+/// A sum of floats. A few terms, such as the parts of an `rf.stack`, are added where they are read.
+Value sumAlong(ViewBuilder &b, Value terms, DimsRef dims);
+
 /// A dim that is as long as the extent of `dim`, and on which no lengths depend.
 DimAttr makeDenseTwin(ViewBuilder &b, DimAttr dim);
 

@@ -272,7 +272,7 @@ private:
       return product;
     Value terms = solver.read(gradient);
     Dims summed = subtract(dimsOf(terms), unite(kept, axes));
-    return summed.empty() ? terms : b.reduce(ReduceMode::Sum, terms, summed);
+    return summed.empty() ? terms : sumAlong(b, terms, summed);
   }
 
   ViewBuilder &b;

@@ -1,6 +1,7 @@
 //===- Products.cpp - The derivatives of matmuls and of attention ---------===//
 #include "rf/Analysis/Products.h"
 #include "Backward.h"
+#include "rf/Analysis/Views.h"
 
 namespace rf {
 

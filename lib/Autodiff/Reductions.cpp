@@ -44,7 +44,7 @@ void differentiate(Backward &sweep, ReduceOp op) {
   Dims over = toDims(op.getOver());
   Value x = sweep.widen(op.getSource()), y = sweep.widen(op), g = sweep.widen(sweep.gradientOf(op));
   sweep.add(op.getSource(), distribute(b, op.getMode(), x, y, g,
-                                       {[&](Value terms) { return b.reduce(Sum, terms, over); },
+                                       {[&](Value terms) { return sumAlong(b, terms, over); },
                                         [](Value perGroup) { return perGroup; },
                                         [&] { return b.countValid(dimsOf(x), over); }}));
 }

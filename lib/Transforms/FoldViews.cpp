@@ -1,7 +1,7 @@
 //===- FoldViews.cpp ------------------------------------------------------===//
 //
 // 1. A matmul over a merged dim becomes one over the dims that were merged.
-// 2. A small pooling of a convolution becomes elementwise ops on views.
+// 2. A small pooling becomes elementwise ops on views.
 // 3. Views along static dims move toward the start of the program, one op at a time, until they
 //    undo a merge or reach the weights or windows of a matmul.
 //
@@ -145,7 +145,7 @@ private:
     bool isMax = op.getMode() == ReduceMode::Max;
     if (!view || !isSubset(over, view->added()) || staticVolume(over) > kLargestPool ||
         (!isMax && op.getMode() != ReduceMode::Sum) || !isFloat(elementTypeOf(op)) ||
-        op.getUnmasked() || !leadsToTarget(windows.getSource(), view->along()))
+        op.getUnmasked())
       return;
     b.moveTo(op);
     Value result;
