@@ -85,10 +85,11 @@ LogicalResult Backward::visit(Operation *op) {
         return success();
       })
       .Case<ElementwiseOp, ScaledGradientOp, RandomOp, SortOp, ReduceOp, ScatterOp, MomentsOp,
-            SoftmaxOp, CumsumOp, MatmulOp>([&](auto op) {
+            SoftmaxOp, CumsumOp, MatmulOp, AppendOp>([&](auto op) {
         differentiate(*this, op);
         return success();
       })
+      .Case([&](WhileOp op) { return differentiate(*this, op); })
       .Default([](Operation *op) { return op->emitOpError("has no gradient"); });
 }
 

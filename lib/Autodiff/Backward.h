@@ -11,12 +11,13 @@ class Backward {
 public:
   /// `ops` are in program order, without those in the bodies of loops.
   Backward(ViewBuilder &b, ArrayRef<Operation *> ops, ValueRange sources);
+  virtual ~Backward() = default;
 
   /// Whether `tensor`, which may be null, holds floats that depend on a source.
   bool needs(Value tensor) const { return varied.contains(tensor); }
   /// Adds to the gradient of `tensor`, if that is needed. `term` has the dims over which an op has
   /// read the tensor, and is summed along those that the tensor lacks.
-  void add(Value tensor, Value term);
+  virtual void add(Value tensor, Value term);
   /// What has been added so far, with the dims and the element type of `tensor`; null for nothing.
   Value gradientOf(Value tensor) const { return gradients.lookup(tensor); }
 
@@ -28,12 +29,14 @@ public:
 
   ViewBuilder &b;
 
-private:
-  LogicalResult visit(Operation *op);
+protected:
+  virtual LogicalResult visit(Operation *op);
 
+  DenseMap<Value, Value> gradients;
+
+private:
   SmallVector<Operation *> ops;
   DenseSet<Value> varied;
-  DenseMap<Value, Value> gradients;
 };
 
 /// Adds to `varied` the floats that `ops`, and the bodies of the loops among them, compute from it.
@@ -47,6 +50,9 @@ Value transposeGather(ViewBuilder &b, DimsRef source, ValueRange indices, DimsRe
 
 /// A sum of floats. A few terms, such as the parts of an `rf.stack`, are added where they are read.
 Value sumAlong(ViewBuilder &b, Value terms, DimsRef dims);
+
+/// The indices at which an unchecked gather reads what `op` does.
+SmallVector<Value> clipIndices(ViewBuilder &b, GatherOp op);
 
 /// A dim that is as long as the extent of `dim`, and on which no lengths depend.
 DimAttr makeDenseTwin(ViewBuilder &b, DimAttr dim);
@@ -70,5 +76,11 @@ void differentiate(Backward &sweep, MomentsOp op);
 void differentiate(Backward &sweep, SoftmaxOp op);
 void differentiate(Backward &sweep, CumsumOp op);
 void differentiate(Backward &sweep, MatmulOp op);
+void differentiate(Backward &sweep, AppendOp op);
+/// This one leaves loops that lack some of their results, until `completeLoops`.
+LogicalResult differentiate(Backward &sweep, WhileOp op);
+
+/// Gives each loop the results that it lacks. That replaces the op.
+void completeLoops(ViewBuilder &b, func::FuncOp function);
 
 } // namespace rf

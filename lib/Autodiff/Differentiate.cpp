@@ -68,13 +68,13 @@ LogicalResult expand(GradientOp op) {
                                             : op.getSeeds()[i]);
   if (failed(sweep.run()))
     return failure();
-  // A sweep may have replaced loops.
-  recomputeAttention(b, findProducers(op), first);
   b.moveTo(op);
   for (auto [source, result] : llvm::zip_equal(op.getSources(), op.getResults())) {
     Value gradient = sweep.gradientOf(source);
     b.replace(result, gradient ? gradient : b.like(result, 0));
   }
+  completeLoops(b, op->getParentOfType<func::FuncOp>());
+  recomputeAttention(b, findProducers(op), first);
   op.erase();
   return success();
 }

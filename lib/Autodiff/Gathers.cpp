@@ -285,10 +285,14 @@ private:
   Value flat;
 };
 
-/// The indices that a `clip` gather reads at, with -1 for the length 0.
+} // namespace
+
+/// The length 0 gives -1.
 SmallVector<Value> clipIndices(ViewBuilder &b, GatherOp op) {
   Dims along = toDims(op.getAlong());
   SmallVector<Value> indices(op.getIndices());
+  if (op.getBounds() != GatherBounds::Clip)
+    return indices;
   auto indexAlong = [&](DimAttr dim) -> Value & {
     return indices[llvm::find(along, dim) - along.begin()];
   };
@@ -305,18 +309,14 @@ SmallVector<Value> clipIndices(ViewBuilder &b, GatherOp op) {
   return indices;
 }
 
-} // namespace
-
 Value transposeGather(ViewBuilder &b, DimsRef source, ValueRange indices, DimsRef along,
                       Value gradient) {
   return Transposer(b, source, indices, along, gradient).run();
 }
 
 Value transposeGather(ViewBuilder &b, GatherOp op, Value gradient) {
-  SmallVector<Value> indices(op.getIndices());
-  if (op.getBounds() == GatherBounds::Clip)
-    indices = clipIndices(b, op);
-  return transposeGather(b, dimsOf(op.getSource()), indices, toDims(op.getAlong()), gradient);
+  return transposeGather(b, dimsOf(op.getSource()), clipIndices(b, op), toDims(op.getAlong()),
+                         gradient);
 }
 
 } // namespace rf
