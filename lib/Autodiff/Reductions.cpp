@@ -37,12 +37,26 @@ Value distribute(ViewBuilder &b, ReduceMode mode, Value x, Value y, Value g, con
   return b.where(isBest, groups.spread(b.div(g, ties)), zero);
 }
 
+/// The first result of a reduction before it is rounded to a half type. The gradient depends on its
+/// difference from the source, which may be below the spacing of that type.
+Value unrounded(Backward &sweep, Operation *op) {
+  if (!isHalf(elementTypeOf(op->getResult(0))))
+    return op->getResult(0);
+  Value source = sweep.widen(op->getOperand(0));
+  Operation *copy = sweep.b.clone(*op);
+  copy->setOperand(0, source);
+  for (Value result : copy->getResults())
+    result.setType(TensorType::get(dimsOf(result), elementTypeOf(source)));
+  return copy->getResult(0);
+}
+
 } // namespace
 
 void differentiate(Backward &sweep, ReduceOp op) {
   ViewBuilder &b = sweep.b;
   Dims over = toDims(op.getOver());
-  Value x = sweep.widen(op.getSource()), y = sweep.widen(op), g = sweep.widen(sweep.gradientOf(op));
+  Value x = sweep.widen(op.getSource()), y = unrounded(sweep, op),
+        g = sweep.widen(sweep.gradientOf(op));
   sweep.add(op.getSource(), distribute(b, op.getMode(), x, y, g,
                                        {[&](Value terms) { return sumAlong(b, terms, over); },
                                         [](Value perGroup) { return perGroup; },
@@ -76,7 +90,7 @@ void differentiate(Backward &sweep, ScatterOp op) {
   if (!sweep.needs(op.getSource()))
     return;
   Value x = sweep.widen(op.getSource());
-  Value term = distribute(b, op.getMode(), x, sweep.widen(op), g, {sum, spread, count});
+  Value term = distribute(b, op.getMode(), x, unrounded(sweep, op), g, {sum, spread, count});
   // The share of an element without a bucket may be infinite.
   if (op.getMode() == LogSumExp || op.getMode() == LogMeanExp)
     term = b.where(spread(b.constant(b.getBoolAttr(true))), term, b.like(g, 0));
@@ -93,10 +107,14 @@ void differentiate(Backward &sweep, MomentsOp op) {
     Value correction = op.getCorrection();
     if (correction)
       count = b.apply(Kind::Relu, b.sub(count, b.cast(correction, elementTypeOf(x))));
-    Value share = b.div(sweep.widen(g), count);
+    // With too few elements the variance is no number, which a mask may well have dropped.
+    auto ifCounted = [&](Value value) {
+      return b.where(b.isPositive(count), value, b.like(value, 0));
+    };
+    Value share = ifCounted(b.div(sweep.widen(g), count));
     if (sweep.needs(correction))
-      sweep.add(correction, b.mul(share, sweep.widen(op.getVariance())));
-    Value spread = b.mul(b.sub(x, sweep.widen(op.getMean())), b.add(share, share));
+      sweep.add(correction, ifCounted(b.mul(share, sweep.widen(op.getVariance()))));
+    Value spread = b.mul(b.sub(x, unrounded(sweep, op)), b.add(share, share));
     term = term ? b.add(term, spread) : spread;
   }
   sweep.add(op.getSource(), term);

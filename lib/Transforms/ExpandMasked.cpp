@@ -1,4 +1,5 @@
 //===- ExpandMasked.cpp - Masked select and scatter as gathers ------------===//
+#include "rf/Analysis/Views.h"
 #include "rf/Transforms/ViewBuilder.h"
 
 namespace rf {
@@ -7,6 +8,9 @@ using Kind = ElementwiseKind;
 /// A stable sort of the mask puts the selected positions first, in their order.
 void expand(ViewBuilder &b, MaskedSelectOp op) {
   Dims along = toDims(op.getAlong()), into = toDims(op.getInto());
+  // A sort cannot give more positions than static dims have.
+  if (areStatic(unite(along, into)) && staticVolume(along) < staticVolume(into))
+    into = {b.fresh.createStatic("selected", staticVolume(along))};
   // Each list ends at its own length, so the mask needs the dims that those vary over.
   Value mask = op.getMask();
   if (isBoundedByLengths(into[0], dimsOf(op)))
@@ -14,8 +18,8 @@ void expand(ViewBuilder &b, MaskedSelectOp op) {
   Dims dims = unite(subtract(dimsOf(mask), along), into);
   auto sort = SortOp::create(b, TensorType::get(dims, b.getI1Type()),
                              SmallVector<Type>(along.size(), TensorType::get(dims, b.getI64Type())),
-                             mask, op.getAlong(), op.getInto(), op.getDims(), /*descending=*/true,
-                             DenseI64ArrayAttr());
+                             mask, op.getAlong(), b.dimsAttr(into), op.getDims(),
+                             /*descending=*/true, DenseI64ArrayAttr());
   Dims read;
   SmallVector<Value> positions;
   for (auto [dim, position] : llvm::zip_equal(along, sort.getPositions()))
@@ -24,7 +28,8 @@ void expand(ViewBuilder &b, MaskedSelectOp op) {
       positions.push_back(position);
     }
   Value elements = b.gather(op.getSource(), positions, read, GatherBounds::Unchecked);
-  b.replace(op, b.where(sort.getValues(), elements, b.like(elements, 0)));
+  elements = b.where(sort.getValues(), elements, b.like(elements, 0));
+  b.replace(op, b.relabel(elements, into, toDims(op.getInto()), GatherBounds::Unchecked));
 }
 
 static void checkCount(ViewBuilder &b, MaskedScatterOp op, Value count, StringRef origin) {
