@@ -8,7 +8,7 @@ The comments before a function are its cases. They call arguments and results by
     // GIVES: %copy:size1 = [2, 1]                 optional
     // FAILS: index 5 .*is out of range            or else a regular expression for the error
 
-Floats may be off by a relative 1e-5, float64 by 1e-12.
+Floats may be off by a relative 1e-5, float64 by 1e-12. Names after the file select some targets.
 """
 
 import json
@@ -85,14 +85,14 @@ def find_faults(command: list[str], case: Case, scratch: Path) -> Iterator[str]:
             yield f"{key} {fault}"
 
 
-def main(program: Path, scratch: Path) -> None:
+def main(program: Path, scratch: Path, targets: list[str]) -> None:
     text = program.read_text()
     functions = dict(parse_functions(text))
     assert len(functions) == text.count("func.func") > 0, "not all functions were understood"
     faults = []
     for name, cases in functions.items():
-        for target, prepare in TARGETS.items():
-            command = prepare(program, name, scratch)
+        for target in targets or TARGETS:
+            command = TARGETS[target](program, name, scratch)
             for number, case in enumerate(cases, 1):
                 place = f"@{name}, case {number}, {target}"
                 faults += [f"{place}: {fault}" for fault in find_faults(command, case, scratch)]
@@ -101,4 +101,4 @@ def main(program: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(folder))
+        main(Path(sys.argv[1]), Path(folder), sys.argv[2:])

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from gradient_text import Forward, Value, widened
+from gradient_text import Forward, Value, with_floats
 from targets import NUMPY_DTYPES, TARGETS, Arrays, RunError, Target, interpreter, mismatch, run
 
 STEP = 1e-6
@@ -136,8 +136,9 @@ class GradientCheck:
         # Results that are returned too are stored, which changes how the backward pass is fused.
         self.returned = outputs if jointly else []
         reference = self.forward.with_masks()
-        is_narrow = any(x.dtype != "f64" for x in self.forward.sources)
-        (folder / "forward.mlir").write_text(widened(reference) if is_narrow else reference)
+        if any(x.dtype != "f64" for x in self.forward.sources):
+            reference = with_floats(reference, "f64")
+        (folder / "forward.mlir").write_text(reference)
         (folder / "main.mlir").write_text(self.forward.with_gradients(self.groups, self.returned))
 
     def differences(self, inputs: Mapping) -> Differences:

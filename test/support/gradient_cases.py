@@ -1,16 +1,22 @@
 """Builds a program whose results are cases for `finite_differences`, and inputs for it."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from finite_differences import check_gradients
+from finite_differences import gradient_faults
 from rf_text import Dim, Function, Tensor, joined, without
-from targets import NUMPY_DTYPES
+from targets import NUMPY_DTYPES, TARGETS
 
 # The lengths of time and source: unequal ones, one long sequence, and an empty batch.
 BATCHES = [([7, 3, 1, 0, 18], [2, 9, 0, 1, 4]), ([37], [5]), ([], [])]
+SHARES = {
+    ("interpreter", "core"): slice(None),
+    ("compiled",): slice(0, None, 3),
+    ("reversed emulator",): slice(1, None, 4),
+}
 Draw = Callable[[np.random.Generator, list[int], dict[Dim, int]], np.ndarray]
 
 
@@ -139,4 +145,14 @@ class Cases(Function):
         return results
 
     def check(self) -> None:
-        check_gradients(self.text(self.results), [self.inputs(*batch) for batch in BATCHES])
+        """Compiling takes most of the time, so each target gets only its share without `--all`."""
+        shares = [(self.results, TARGETS)]
+        if "--all" not in sys.argv:
+            shares = [
+                (self.results[part], {name: TARGETS[name] for name in names})
+                for names, part in SHARES.items()
+            ]
+        inputs, faults = [self.inputs(*batch) for batch in BATCHES], []
+        for results, targets in shares:
+            faults += gradient_faults(self.text(results), inputs, targets=targets)
+        sys.exit("\n".join(faults) or None)

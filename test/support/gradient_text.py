@@ -12,8 +12,8 @@ VALUE = re.compile(r"%\w+")
 TYPE = r"!rf\.\w+<[^>]*>"
 ARGUMENT = re.compile(rf"(%\w+): ({TYPE})(?: {{(.*?)}})?")
 STATEMENT = re.compile(r"^    \S.*(?:\n(?:     |    [}^]).*)*", re.M)
-NARROW = r"\b(?:bf16|f16|f32)\b"
-INFINITIES = {"7C00": "7FF", "7F80": "7FF", "FC00": "FFF", "FF80": "FFF"}
+FLOAT = r"(?:bf16|f16|f32|f64)\b"
+INFINITIES = {"f32": ["0x7F800000", "0xFF800000"], "f64": [f"0x{d}FF{'0' * 13}" for d in "7F"]}
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,15 @@ class Value:
         return Value(f"%{name}", f"!rf.tensor<[{listed}], {dtype or self.dtype}>", name)
 
 
-def widened(text: str) -> str:
-    """The same program with all floats as `f64`."""
-    text = re.sub(
-        rf"0x(\w{{4}})\w* : {NARROW}",
-        lambda m: f"0x{INFINITIES.get(m[1], '7FF8'):0<16} : f64",
-        text,
-    )
-    return re.sub(rf"{NARROW}|(?<=\dx)(?:bf16|f16|f32)\b", "f64", text)
+def with_floats(text: str, dtype: str) -> str:
+    """The same program with all floats as `f32`, or all as `f64`."""
+    infinities = INFINITIES[dtype]
+
+    def infinity(match: re.Match) -> str:
+        return f"{infinities[match[1] == 'F']} : {dtype}"
+
+    text = re.sub(rf"0x([7F])(?:C0|F8|FF)0+ : {FLOAT}", infinity, text)
+    return re.sub(rf"(?:\b|(?<=\dx)){FLOAT}", dtype, text)
 
 
 class Forward:
