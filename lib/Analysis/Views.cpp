@@ -158,7 +158,7 @@ DenseSet<Value> findConstants(func::FuncOp function) {
   DenseSet<Value> constants;
   constants.insert_range(llvm::make_filter_range(function.getArguments(), isConstantWeight));
   for (Operation *op : opsOf(function))
-    if (!isa<CumsumOp, SortOp, SearchSortedOp>(op) && !isControl(op) &&
+    if (!isa<CumsumOp, SortOp, SearchSortedOp, PauseOp>(op) && !isControl(op) &&
         llvm::all_of(op->getOperands(), [&](Value value) { return constants.contains(value); }))
       for (Value result : op->getResults())
         if (isTensor(result) ? areStatic(dimsOf(result)) : tagOf(result).isStatic())

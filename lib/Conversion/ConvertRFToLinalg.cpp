@@ -113,7 +113,7 @@ private:
       fetchWeights(&op);
       TypeSwitch<Operation *>(&op)
           .Case<KernelOp, BucketizeOp, CumsumOp, SortOp, SearchSortedOp, BindDimOp, AssertOp,
-                WhileOp, AppendOp>([&](auto op) { emit(op); });
+                PauseOp, WhileOp, AppendOp>([&](auto op) { emit(op); });
     }
   }
 
@@ -303,6 +303,12 @@ private:
     b.callRuntime("rf_bind_dim", {},
                   {memory.numberOf(tagOf(op)), b.index(slotOf(op.getLengths()))});
     memory.fetchDim(tagOf(op));
+  }
+
+  void emit(PauseOp op) {
+    b.callRuntime("rf_pause", {}, {});
+    for (auto [i, answer] : llvm::enumerate(op.getAnswers()))
+      memory.fetchInput(signature.getInputs().size() + i, answer);
   }
 
   void emit(AssertOp op) {

@@ -134,7 +134,7 @@ static LogicalResult verifyResults(func::FuncOp function, DimsRef allMembers) {
 }
 
 LogicalResult verifyPlanned(func::FuncOp function, bool isForGPU) {
-  if (failed(verifyProgram(function)))
+  if (failed(verifyProgram(function)) || failed(verifyPause(function)))
     return failure();
   Dims allMembers;
   for (auto bucketize : opsOf<BucketizeOp>(function))
@@ -142,7 +142,7 @@ LogicalResult verifyPlanned(func::FuncOp function, bool isForGPU) {
   for (SmallVector<Operation *> ops = opsOf(function);
        Operation &op : llvm::make_pointee_range(ops)) {
     if (!hasSlots(&op) &&
-        !isa<BindDimOp, StaticDimOp, AssertOp, AppendOp, YieldOp, func::ReturnOp>(op))
+        !isa<BindDimOp, StaticDimOp, AssertOp, PauseOp, AppendOp, YieldOp, func::ReturnOp>(op))
       return op.emitOpError(
           "is not in a kernel; a program needs all its ops in kernels, or else --rf-form-kernels");
     if (isa<AppendOp>(op) && !isa<WhileOp>(op.getParentOp()))

@@ -3,7 +3,8 @@
 #include "rf/Autodiff/Passes.h"
 #include "rf/IR/Blocks.h"
 #include "rf/IR/Signature.h"
-#include "rf/Interpreter/Interpreter.h"
+
+#include "llvm/ADT/ScopeExit.h"
 
 namespace rf {
 using runtime::Array;
@@ -34,12 +35,12 @@ static Array toArray(const interpreter::Tensor &tensor, runtime::DType dtype) {
   return array;
 }
 
-std::vector<Array> InterpretedContext::run(const runtime::Arguments &arguments) {
+void InterpretedContext::bind(const runtime::Arguments &arguments) {
   frame.requireHost(arguments);
   frame.bind(arguments, weights);
 
   ProgramSignature numbering(function);
-  interpreter::State state;
+  state = interpreter::State();
   for (auto [input, array] : llvm::zip_equal(numbering.getInputs(), frame.inputs))
     state.tensors[input] = toTensor(dimsOf(input), array);
   for (auto [dim, spec, value] : llvm::zip_equal(numbering.getDims(), signature.dims, frame.dims))
@@ -50,29 +51,55 @@ std::vector<Array> InterpretedContext::run(const runtime::Arguments &arguments) 
                           {shape.begin(), shape.end()},
                           {value.lengths.begin(), value.lengths.end()}}};
     }
+}
 
+std::vector<Array> InterpretedContext::collect(function_ref<Tensors()> interpret) {
   std::string error;
   ScopedDiagnosticHandler handler(function.getContext(), [&](Diagnostic &diagnostic) {
     error = describeLocation(diagnostic.getLocation()) + diagnostic.str();
   });
-  FailureOr<std::vector<interpreter::Tensor>> results;
+  Tensors results;
   try {
-    results = interpreter::interpret(function, state);
+    results = interpret();
   } catch (const std::bad_alloc &) {
     error = "out of memory: a tensor is too large for the interpreter";
   }
   if (failed(results))
     throw runtime::Error(error);
 
+  ProgramSignature numbering(function);
   for (auto [dim, spec, value] : llvm::zip_equal(numbering.getDims(), signature.dims, frame.dims))
     if (spec.where && state.dims.contains(dim)) { // The body of a loop may never have run.
       const interpreter::DimLengths &bound = state.dims.at(dim);
       value = {bound.extent, {bound.lengths.values.begin(), bound.lengths.values.end()}};
     }
   std::vector<Array> outputs;
-  for (auto [tensor, spec] : llvm::zip_equal(*results, signature.outputs))
+  for (auto [tensor, spec] : llvm::zip_first(*results, signature.outputs))
     outputs.push_back(toArray(tensor, spec.dtype));
-  return frame.finish(std::move(outputs));
+  return outputs;
+}
+
+std::vector<Array> InterpretedContext::run(const runtime::Arguments &arguments) {
+  llvm::scope_exit forget([&] { state = interpreter::State(); });
+  bind(arguments);
+  return frame.finish(collect([&] { return interpreter::interpret(function, state); }));
+}
+
+std::vector<Array> InterpretedContext::start(const runtime::Arguments &arguments) {
+  bind(arguments);
+  PauseOp pause = *function.getOps<PauseOp>().begin();
+  return frame.withSizes(collect([&] { return interpreter::interpretUntil(pause, state); }));
+}
+
+std::vector<Array> InterpretedContext::resume(std::span<const Array> answers) {
+  frame.checkAnswers(answers);
+  PauseOp pause = *function.getOps<PauseOp>().begin();
+  for (auto [answer, array] : llvm::zip_equal(pause.getAnswers(), answers)) {
+    if (array.isOnDevice)
+      throw runtime::Error("an answer is on a GPU, but the program runs in the interpreter");
+    state.tensors[answer] = toTensor(dimsOf(answer), array);
+  }
+  return frame.finish(collect([&] { return interpreter::interpretAfter(pause, state); }));
 }
 
 } // namespace rf

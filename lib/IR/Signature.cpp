@@ -126,6 +126,28 @@ void ProgramSignature::addDim(DimAttr dim) {
   dims.insert(dim);
 }
 
+/// Null for a program that does not pause with its first results.
+static llvm::json::Value describePause(func::FuncOp function) {
+  Block &body = function.front();
+  ValueRange results = body.getTerminator()->getOperands();
+  for (PauseOp pause : body.getOps<PauseOp>()) {
+    if (!llvm::equal(pause.getValues(), results.take_front(pause.getNumOperands())))
+      break;
+    auto readsLater = [&](Operation *user) {
+      return user != body.getTerminator() &&
+             pause->isBeforeInBlock(body.findAncestorOpInBlock(*user));
+    };
+    llvm::json::Array reread;
+    for (auto [i, value] : llvm::enumerate(pause.getValues()))
+      if (llvm::any_of(value.getUsers(), readsLater))
+        reread.push_back(i);
+    return llvm::json::Object{{"outputs", pause.getNumOperands()},
+                              {"answered", llvm::json::Array(pause.getAnswered())},
+                              {"reread", std::move(reread)}};
+  }
+  return nullptr;
+}
+
 std::string ProgramSignature::toJSON() {
   using llvm::json::Array;
   using llvm::json::Object;
@@ -181,13 +203,13 @@ std::string ProgramSignature::toJSON() {
   }
 
   bool loads = llvm::any_of(function.getOps<KernelOp>(), std::mem_fn(&KernelOp::getAtLoad));
+  Object root{{"dims", std::move(dimList)},       {"inputs", std::move(inputList)},
+              {"outputs", std::move(outputList)}, {"loads", loads},
+              {"warnings", std::move(warnings)},  {"messages", std::move(messages)}};
+  if (llvm::json::Value pause = describePause(function); pause != nullptr)
+    root["pause"] = std::move(pause);
   std::string json;
-  llvm::raw_string_ostream(json) << llvm::json::Value(Object{{"dims", std::move(dimList)},
-                                                             {"inputs", std::move(inputList)},
-                                                             {"outputs", std::move(outputList)},
-                                                             {"loads", loads},
-                                                             {"warnings", std::move(warnings)},
-                                                             {"messages", std::move(messages)}});
+  llvm::raw_string_ostream(json) << llvm::json::Value(std::move(root));
   return json;
 }
 

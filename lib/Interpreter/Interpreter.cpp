@@ -21,8 +21,10 @@ class Interpreter {
 public:
   explicit Interpreter(State &state) : state(state) {}
 
-  LogicalResult run(Block &block) {
-    for (Operation &op : block.without_terminator()) {
+  LogicalResult run(Block &block) { return run(block.without_terminator()); }
+
+  LogicalResult run(llvm::iterator_range<Block::iterator> ops) {
+    for (Operation &op : ops) {
       current = &op;
       TypeSwitch<Operation *>(&op)
           .Case<StaticDimOp, DeriveDimOp, BindDimOp, DimSizeOp, DimExtentOp, NumElementsOp,
@@ -35,7 +37,7 @@ public:
           })
           .Case<LstmOp, CtcLossOp, CtcBestPathOp, EditDistanceOp>([&](auto op) { eval(op); })
           .Case<SortOp, MaskedSelectOp>([&](auto op) { evaluate(state, op); })
-          .Case([&](MaskedScatterOp op) { eval(op); })
+          .Case<MaskedScatterOp, PauseOp>([&](auto op) { eval(op); })
           .Case<ExpandDimsOp, TransposeOp, KeepOp, WatchOp, StopGradientOp, ScaledGradientOp>(
               [&](auto op) {
                 define(op, [&](const Position &at) { return state[op.getSource()].at(at); });
@@ -391,6 +393,11 @@ private:
       fail(message);
   }
 
+  void eval(PauseOp op) {
+    for (Value answer : op.getAnswers())
+      define(answer, [](const Position &) { return 1; });
+  }
+
   void eval(KernelOp op) {
     if (failed(run(*op.getBody())))
       return;
@@ -468,15 +475,32 @@ private:
 };
 } // namespace
 
-FailureOr<std::vector<Tensor>> interpret(func::FuncOp function, State &state) {
-  if (failed(verifyProgram(function)) || failed(Interpreter(state).run(function.front())))
+/// Runs the ops from `first` up to `last`, and gives the operands of that with zero padding.
+static FailureOr<std::vector<Tensor>> interpret(Operation *first, Operation *last, State &state) {
+  if (failed(Interpreter(state).run({first->getIterator(), last->getIterator()})))
     return failure();
   std::vector<Tensor> results;
-  for (Value value : function.front().getTerminator()->getOperands())
+  for (Value value : last->getOperands())
     results.push_back(state.tabulate(dimsOf(value), [&](const Position &at) {
       return state.isValid(dimsOf(value), dimsOf(value), at) ? state[value].at(at) : 0;
     }));
   return results;
+}
+
+FailureOr<std::vector<Tensor>> interpret(func::FuncOp function, State &state) {
+  if (failed(verifyProgram(function)))
+    return failure();
+  return interpret(&function.front().front(), function.front().getTerminator(), state);
+}
+
+FailureOr<std::vector<Tensor>> interpretUntil(PauseOp pause, State &state) {
+  if (failed(verifyProgram(pause->getParentOfType<func::FuncOp>())))
+    return failure();
+  return interpret(&pause->getBlock()->front(), pause, state);
+}
+
+FailureOr<std::vector<Tensor>> interpretAfter(PauseOp pause, State &state) {
+  return interpret(pause->getNextNode(), pause->getBlock()->getTerminator(), state);
 }
 
 } // namespace rf::interpreter

@@ -127,6 +127,8 @@ struct FormKernels final : ProgramPass<impl::FormKernelsBase<FormKernels>> {
                             : "is not a core op; run --rf-to-core first");
         return signalPassFailure();
       }
+    if (failed(verifyPause(function)))
+      return signalPassFailure();
     // A loop chooses the order of what it carries.
     for (YieldOp yield : opsOf<YieldOp>(block))
       for (OpOperand &use : yield->getOpOperands())

@@ -35,6 +35,8 @@ public:
     if (lastHostOp)
       unit.needs.insert(*lastHostOp);
     lastHostOp = append(std::move(unit));
+    if (isa<PauseOp>(op))
+      firstOpen = units.size();
   }
 
   /// The stages of `products`, which give the scores of an attention, go with it.
@@ -178,7 +180,8 @@ private:
 
   bool join(unsigned index, const Stage &stage, const Unit &alone) {
     Unit &kernel = units[index];
-    if (!kernel.isKernel() || kernel.ops.size() >= kMaxStages || kernel.isAtLoad != alone.isAtLoad)
+    if (index < firstOpen || !kernel.isKernel() || kernel.ops.size() >= kMaxStages ||
+        kernel.isAtLoad != alone.isAtLoad)
       return false;
     // A weight is dropped as soon as its kernel has run, and equal kernels compile once.
     if (kernel.isAtLoad && !alone.needs.contains(index))
@@ -200,6 +203,8 @@ private:
   std::vector<bool> isNeeded;
   DenseMap<Operation *, unsigned> unitOf;
   std::optional<unsigned> lastHostOp;
+  /// The units up to a pause take no more stages. So they need no later unit, and are sorted first.
+  size_t firstOpen = 0;
 };
 } // namespace
 

@@ -22,7 +22,15 @@ bool isCore(Operation &op) {
     return elementTypeOf(op.getResult(0)).getIntOrFloatBitWidth() >=
            (isFloat(elementTypeOf(op.getResult(0))) ? 32 : 64);
   return isInlined(&op) || isa<KeepOp, StaticDimOp, BindDimOp, BucketizeOp, CumsumOp, SortOp,
-                               SearchSortedOp, AssertOp, WhileOp, AppendOp, YieldOp>(op);
+                               SearchSortedOp, AssertOp, PauseOp, WhileOp, AppendOp, YieldOp>(op);
+}
+
+LogicalResult verifyPause(func::FuncOp function) {
+  ValueRange results = function.front().getTerminator()->getOperands();
+  for (PauseOp pause : function.getOps<PauseOp>())
+    if (!llvm::equal(pause.getValues(), results.take_front(pause.getNumOperands())))
+      return pause.emitOpError("needs the first results of its function as operands, in order");
+  return success();
 }
 
 unsigned costOf(Operation *op) {

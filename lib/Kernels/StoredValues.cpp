@@ -17,6 +17,21 @@
 namespace rf {
 namespace {
 
+/// Each result gets memory of its own. The pause hands over the first ones, and the others take no
+/// memory before it.
+void keepResults(func::ReturnOp op) {
+  auto pauses = op->getBlock()->getOps<PauseOp>();
+  PauseOp pause = pauses.empty() ? PauseOp() : *pauses.begin();
+  for (OpOperand &use : op->getOpOperands()) {
+    KeepOp kept = keepAfter(use.get(), use.get().getType());
+    use.set(kept);
+    if (pause && use.getOperandNumber() < pause.getNumOperands())
+      pause.setOperand(use.getOperandNumber(), kept);
+    else if (pause && kept->isBeforeInBlock(pause))
+      kept->moveAfter(pause);
+  }
+}
+
 void keepForHost(Operation *op) {
   if (auto bind = dyn_cast<BindDimOp>(op)) {
     // The runtime takes lengths as i64 in the order of the `per` dims.
@@ -31,10 +46,11 @@ void keepForHost(Operation *op) {
                        DimsRef(dimsOf(append)).drop_front());
     append.getTailMutable().set(KeepOp::create(
         b, op->getLoc(), TensorType::get(order, elementTypeOf(append)), append.getTail()));
-  } else if (isa<AssertOp, BucketizeOp, CumsumOp, SortOp, SearchSortedOp, func::ReturnOp>(op)) {
+  } else if (auto end = dyn_cast<func::ReturnOp>(op)) {
+    keepResults(end);
+  } else if (isa<AssertOp, BucketizeOp, CumsumOp, SortOp, SearchSortedOp>(op)) {
     for (OpOperand &use : op->getOpOperands())
-      if (Value value = use.get();
-          isTensor(value) && (isa<func::ReturnOp>(op) || !isa<BlockArgument>(value)))
+      if (Value value = use.get(); isTensor(value) && !isa<BlockArgument>(value))
         use.set(keepAfter(value, value.getType()));
   }
 }

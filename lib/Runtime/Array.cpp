@@ -191,20 +191,27 @@ bool Array::set(size_t index, long double value) const {
 
 Array Array::copy() const {
   Array result = allocate(dtype, shape);
+  copyTo(result);
+  return result;
+}
+
+void Array::copyTo(const Array &target) const {
   if (size() == 0)
-    return result;
+    return;
   Shape rows = shape, position(shape.size());
   int64_t rowLength = rows.empty() ? 1 : std::exchange(rows.back(), 1);
   dispatch(dtype, [&]<typename T>(T) {
     int64_t step = strides.empty() ? int64_t{sizeof(T)} : strides.back();
-    auto *target = static_cast<T *>(result.data);
+    auto *next = static_cast<T *>(target.data);
     do {
       const char *row = addressOf(*this, position);
-      for (int64_t i = 0; i < rowLength; ++i)
-        *target++ = load<T>(row + i * step, swapped);
+      if (step == 0)
+        next = std::fill_n(next, rowLength, load<T>(row, swapped));
+      else
+        for (int64_t i = 0; i < rowLength; ++i)
+          *next++ = load<T>(row + i * step, swapped);
     } while (advance(position, rows));
   });
-  return result;
 }
 
 } // namespace rf::runtime

@@ -1,5 +1,6 @@
 #include "rf/Runtime/Context.h"
 
+#include "Fiber.h"
 #include "ResultPool.h"
 #include "rf/Runtime/ABI.h"
 
@@ -36,6 +37,8 @@ Context::Context(const Program &program, int threads)
     device = program.device->createSession(program.signature, program.weights);
 }
 
+Context::~Context() = default;
+
 void *Context::Slot::reserve(size_t wanted) {
   if (wanted > bytes || !memory) {
     memory.reset();
@@ -65,37 +68,105 @@ size_t Context::workspaceBytes() const {
 }
 
 // Compiled code owns no memory and has no destructors, so jumping over it loses nothing.
-bool Context::enter() {
-  if (setjmp(onError) != 0) // NOLINT(modernize-avoid-setjmp-longjmp)
-    return false;
-  program.entry();
-  std::atomic_thread_fence(std::memory_order_seq_cst); // See Job::work.
-  return true;
+void Context::enter() {
+  if (setjmp(onError) == 0) // NOLINT(modernize-avoid-setjmp-longjmp)
+    program.entry();
 }
 
 void Context::callProgram() {
   Context *outer = std::exchange(current, this); // `poll` may run another program.
-  bool succeeded = enter();
+  if (fiber)
+    fiber->resume();
+  else
+    enter();
   current = outer;
-  if (!succeeded) {
-    outputs.clear();
+  std::atomic_thread_fence(std::memory_order_seq_cst); // See Job::work.
+  if (error)
     std::rethrow_exception(std::exchange(error, nullptr));
-  }
+}
+
+void Context::proceed() {
+  if (device)
+    device->run([&] { callProgram(); }, outputs);
+  else
+    callProgram();
+}
+
+void Context::bind(const Arguments &arguments) {
+  abandon();
+  outputs.resize(program.signature.outputs.size());
+  if (device)
+    return device->bind(arguments, deviceOptions, frame);
+  frame.requireHost(arguments);
+  frame.bind(arguments, program.weights);
+}
+
+void Context::abandon() {
+  isPaused = false;
+  outputs.clear();
+  // Converted inputs must not outlive the call.
+  frame.inputs.resize(program.signature.inputs.size());
+  for (Array &input : frame.inputs)
+    input.owner.reset();
+}
+
+/// Abandons the run of a context at the end of a scope, unless it is released.
+using RunGuard = std::unique_ptr<Context, decltype([](Context *context) { context->abandon(); })>;
+
+static Array onesLike(const Array &model) {
+  Array ones = Array::allocate(model.dtype, {});
+  ones.set(0, 1);
+  ones.shape = model.shape;
+  ones.strides.assign(ones.shape.size(), 0);
+  return ones;
 }
 
 std::vector<Array> Context::run(const Arguments &arguments) {
-  // Converted inputs must not outlive the call.
-  std::unique_ptr<Frame, void (*)(Frame *)> release(&frame, [](Frame *bound) {
-    for (Array &input : bound->inputs)
-      input.owner.reset();
-  });
-  if (device)
-    return frame.finish(device->run(arguments, deviceOptions, frame, [&] { callProgram(); }));
-  frame.requireHost(arguments);
-  frame.bind(arguments, program.weights);
-  outputs.resize(program.signature.outputs.size());
-  callProgram();
-  return frame.finish(std::exchange(outputs, {}));
+  if (const std::optional<Pause> &pause = program.signature.pause) {
+    start(arguments);
+    std::vector<Array> answers;
+    answers.reserve(pause->answered.size());
+    for (size_t output : pause->answered)
+      answers.push_back(onesLike(outputs[output]));
+    return resume(answers);
+  }
+  RunGuard guard(this);
+  bind(arguments);
+  proceed();
+  return frame.finish(std::move(outputs));
+}
+
+std::vector<Array> Context::start(const Arguments &arguments) {
+  const std::optional<Pause> &pause = program.signature.pause;
+  if (!pause)
+    throw Error("the program has no pause");
+  RunGuard guard(this);
+  bind(arguments);
+  if (!fiber)
+    fiber = std::make_unique<Fiber>();
+  fiber->reset([this] { enter(); });
+  proceed();
+  std::vector<Array> first = frame.withSizes(std::span(outputs).first(pause->outputs));
+  isPaused = guard.release() != nullptr;
+  return first;
+}
+
+std::vector<Array> Context::resume(std::span<const Array> answers) {
+  if (!isPaused)
+    throw Error("no run is paused");
+  RunGuard guard(this);
+  frame.checkAnswers(answers);
+  for (const Array &answer : answers) {
+    if (answer.isOnDevice && !(device && answer.isPlain()))
+      throw Error(device ? "an answer on a GPU must be contiguous and aligned"
+                         : "an answer is on a GPU, but the program is compiled for the CPU");
+    if (answer.isPlain())
+      frame.inputs.push_back(answer);
+    else
+      answer.copyTo(frame.inputs.emplace_back(results->allocate(answer.dtype, answer.shape)));
+  }
+  proceed();
+  return frame.finish(std::move(outputs));
 }
 
 /// The implementation of ABI.h.
@@ -163,6 +234,9 @@ struct Services {
       guarded([](Context &context) { context.poll(); });
     }
   }
+
+  /// Nothing may follow here: the compiler would keep the first thread's address of `current`.
+  static void pause() { current->fiber->suspend(); }
 
   static int threads() { return current->threads; }
   static Program *loading() { return current->loading; }
@@ -303,6 +377,8 @@ int64_t _mlir_ciface_rf_dim_total(int64_t dim) {
 }
 
 void _mlir_ciface_rf_poll() { Services::poll(); }
+
+void _mlir_ciface_rf_pause() { Services::pause(); }
 int64_t _mlir_ciface_rf_thread_count() { return Services::threads(); }
 
 int64_t _mlir_ciface_rf_is_loading() { return Services::loading() ? 1 : 0; }

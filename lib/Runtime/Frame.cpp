@@ -278,11 +278,27 @@ Shape Frame::extentsOf(std::span<const size_t> dimList) const {
   return shape;
 }
 
-std::vector<Array> Frame::finish(std::vector<Array> outputs) {
+void Frame::checkAnswers(std::span<const Array> answers) const {
+  std::span answered(signature.pause.value().answered);
+  if (answers.size() != answered.size())
+    throw Error("the program waits for ", answered.size(), " answers, not ", answers.size());
+  for (size_t i = 0; i < answers.size(); ++i) {
+    const TensorSpec &spec = signature.outputs[answered[i]];
+    if (Shape shape = extentsOf(spec.dims);
+        answers[i].dtype != spec.dtype || answers[i].shape != shape)
+      throw Error("the answer to '", spec.name, "' is ", info(answers[i].dtype).name,
+                  describe(answers[i].shape), ", but should be ", info(spec.dtype).name,
+                  describe(shape));
+  }
+}
+
+std::vector<Array> Frame::withSizes(std::span<const Array> outputs) const {
   std::vector<Array> results;
   results.reserve(signature.outputKeys.size());
   for (const Key &key : signature.outputKeys) {
     if (!key.isSize) {
+      if (key.index >= outputs.size())
+        break;
       results.push_back(outputs[key.index]);
       continue;
     }
@@ -290,6 +306,11 @@ std::vector<Array> Frame::finish(std::vector<Array> outputs) {
     std::ranges::copy(dims[key.index].lengths, static_cast<int32_t *>(sizes.data));
     results.push_back(std::move(sizes));
   }
+  return results;
+}
+
+std::vector<Array> Frame::finish(std::vector<Array> outputs) {
+  std::vector<Array> results = withSizes(outputs);
   updated.resize(signature.updates.size());
   for (size_t i = 0; i < updated.size(); ++i)
     updated[i] = std::move(outputs[signature.updates[i].output]);

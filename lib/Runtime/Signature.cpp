@@ -75,6 +75,8 @@ Signature::Signature(std::string_view json) {
   messages = root.at("messages");
   warnings = root.value("warnings", warnings);
   loads = root.value("loads", false);
+  if (auto entry = root.find("pause"); entry != root.end())
+    pause = {entry->at("outputs"), entry->at("answered"), entry->at("reread")};
 }
 
 std::optional<size_t> Signature::findInputKey(std::string_view name) const {

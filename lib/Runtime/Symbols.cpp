@@ -17,6 +17,7 @@ std::span<const Symbol> abiSymbols() {
                                      RF_SYMBOL(_mlir_ciface_rf_dim_starts),
                                      RF_SYMBOL(_mlir_ciface_rf_dim_total),
                                      RF_SYMBOL(_mlir_ciface_rf_poll),
+                                     RF_SYMBOL(_mlir_ciface_rf_pause),
                                      RF_SYMBOL(_mlir_ciface_rf_thread_count),
                                      RF_SYMBOL(_mlir_ciface_rf_is_loading),
                                      RF_SYMBOL(_mlir_ciface_rf_constants),

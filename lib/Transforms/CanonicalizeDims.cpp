@@ -104,7 +104,7 @@ DenseMap<DimAttr, DenseSet<unsigned>> findPlaces(func::FuncOp function) {
     for (BlockArgument argument : block->getArguments())
       addPlace(isTensor(argument) ? dimsOf(argument) : tagOf(argument).getPer());
   function.walk([&](Operation *op) {
-    if (isa<func::FuncOp, func::ReturnOp>(op))
+    if (isa<func::FuncOp, func::ReturnOp, PauseOp, GradientOp>(op))
       return;
     Dims dims = unite(uniteDims(op->getOperands()), uniteDims(op->getResults()));
     for (Value result : op->getResults())

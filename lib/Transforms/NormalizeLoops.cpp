@@ -115,7 +115,7 @@ DenseSet<Value> findNeededValues(func::FuncOp function) {
       needed.insert_range(ArrayRef<Value>{loop.getCondition(), loop.getNextCondition()});
   };
   for (Operation *op : opsOf(function))
-    if (isa<AssertOp, func::ReturnOp>(op)) {
+    if (isa<AssertOp, PauseOp, func::ReturnOp>(op)) {
       needed.insert_range(op->getOperands());
       needConditions(op->getParentOfType<WhileOp>());
     }

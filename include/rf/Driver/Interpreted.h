@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rf/IR/Dialect.h"
+#include "rf/Interpreter/Interpreter.h"
 #include "rf/Runtime/Frame.h"
 
 namespace rf {
@@ -18,12 +19,22 @@ public:
       : function(function), signature(signature), weights(std::move(weights)), frame(signature) {}
 
   std::vector<runtime::Array> run(const runtime::Arguments &arguments);
+  /// Only for a signature with a pause.
+  std::vector<runtime::Array> start(const runtime::Arguments &arguments);
+  std::vector<runtime::Array> resume(std::span<const runtime::Array> answers);
 
 private:
+  using Tensors = FailureOr<std::vector<interpreter::Tensor>>;
+
+  void bind(const runtime::Arguments &arguments);
+  /// Calls the interpreter, and takes over its outputs and the dims that it has computed.
+  std::vector<runtime::Array> collect(function_ref<Tensors()> interpret);
+
   func::FuncOp function;
   const runtime::Signature &signature;
   std::vector<runtime::Array> weights;
   runtime::Frame frame;
+  interpreter::State state;
 };
 
 } // namespace rf

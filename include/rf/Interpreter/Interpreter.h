@@ -61,4 +61,9 @@ public:
 /// error is reported as a diagnostic.
 FailureOr<std::vector<Tensor>> interpret(func::FuncOp function, State &state);
 
+/// The same in two parts, between which the caller puts the answers into `state`. The first gives
+/// the operands of the pause.
+FailureOr<std::vector<Tensor>> interpretUntil(PauseOp pause, State &state);
+FailureOr<std::vector<Tensor>> interpretAfter(PauseOp pause, State &state);
+
 } // namespace rf::interpreter

@@ -8,6 +8,9 @@ namespace rf {
 /// Whether `op` is as `--rf-to-core` leaves it, or an `rf.keep`.
 bool isCore(Operation &op);
 
+/// Compiled code can only pause with its first results.
+LogicalResult verifyPause(func::FuncOp function);
+
 /// Whether `--rf-plan-memory` gives the results of `op` their places.
 inline bool hasSlots(Operation *op) {
   return isa<KernelOp, BucketizeOp, CumsumOp, SortOp, SearchSortedOp, WhileOp>(op);

@@ -54,6 +54,9 @@ void _mlir_ciface_rf_check(int64_t message, const void *condition, const void *f
 
 /// Comes after each iteration of a loop, and lets the caller end a run that goes on and on.
 void _mlir_ciface_rf_poll();
+/// Hands the first outputs to the caller, and may return on another thread or never. The answers
+/// are then the inputs that follow those of the signature.
+void _mlir_ciface_rf_pause();
 int64_t _mlir_ciface_rf_thread_count();
 
 // If Signature::loads is set, the entry runs once without inputs, to prepare the weights.

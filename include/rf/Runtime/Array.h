@@ -98,6 +98,8 @@ struct Array {
 
   /// A row-major copy in the machine's byte order.
   Array copy() const;
+  /// The same into a plain array of this type and shape.
+  void copyTo(const Array &target) const;
 };
 
 struct NamedArray {

@@ -8,6 +8,7 @@
 
 namespace rf::runtime {
 
+class Fiber;
 class ResultPool;
 
 /// Compiled code with its weights. Any number of contexts may share it.
@@ -36,10 +37,19 @@ class Context {
 public:
   /// 0 threads means defaultThreadCount().
   Context(const Program &program, int threads);
+  ~Context();
 
   /// The results, in the order of Signature::outputKeys. Those on the host stay valid after later
-  /// calls.
+  /// calls. A pause is answered with ones.
   std::vector<Array> run(const Arguments &arguments);
+
+  /// Runs a program that has a pause up to there, and gives the first of the results. The caller
+  /// must leave the arguments and Pause::reread as they are until the run ends.
+  std::vector<Array> start(const Arguments &arguments);
+  /// Ends that run, perhaps on another thread, and gives all results.
+  std::vector<Array> resume(std::span<const Array> answers);
+  /// Drops a paused run, as the next one would.
+  void abandon();
 
   /// The memory that the context keeps between calls.
   size_t workspaceBytes() const;
@@ -64,8 +74,11 @@ private:
     void *grow(size_t wanted);
   };
 
-  /// False if the program failed.
-  bool enter();
+  /// Sets `error` if the program fails.
+  void enter();
+  void bind(const Arguments &arguments);
+  /// Runs the program, or its next part.
+  void proceed();
   void callProgram();
 
   const Program &program;
@@ -83,6 +96,9 @@ private:
   std::chrono::steady_clock::time_point nextPoll;
   std::jmp_buf onError{};
   std::exception_ptr error;
+  /// The stack of a program that has a pause.
+  std::unique_ptr<Fiber> fiber;
+  bool isPaused = false;
   /// Null for the CPU.
   std::unique_ptr<DeviceSession> device;
 };

@@ -62,10 +62,12 @@ class DeviceSession {
 public:
   virtual ~DeviceSession() = default;
 
-  /// Binds `frame`, calls `program`, and returns the results that it made with output(). These stay
-  /// on the device if any argument is there, but for the updates of weights.
-  virtual std::vector<Array> run(const Arguments &arguments, const DeviceOptions &options,
-                                 Frame &frame, const std::function<void()> &program) = 0;
+  /// Begins a run. `options` must last until its end.
+  virtual void bind(const Arguments &arguments, const DeviceOptions &options, Frame &frame) = 0;
+  /// Calls `program`, which runs to its pause or to its end, and sets the `outputs` that it has
+  /// made with output(). These stay on the device if any argument is there, but for the updates of
+  /// weights.
+  virtual void run(const std::function<void()> &program, std::vector<Array> &outputs) = 0;
 
   virtual void *input(size_t index, const Array &array) = 0;
   virtual Array output(size_t index, DType dtype, const Shape &shape) = 0;

@@ -38,10 +38,15 @@ public:
 
   Shape extentsOf(std::span<const size_t> dimList) const;
 
+  /// Throws unless `answers` have the types and the shapes of the outputs that the pause names.
+  void checkAnswers(std::span<const Array> answers) const;
+  /// The first outputs with their sizes, in the order of Signature::outputKeys.
+  std::vector<Array> withSizes(std::span<const Array> outputs) const;
   /// Ends a call that succeeded. Keeps the updates among `outputs`, which are on the host, and
   /// gives the other tensors with their sizes, in the order of Signature::outputKeys.
   std::vector<Array> finish(std::vector<Array> outputs);
 
+  /// After a pause, the answers follow those of the signature.
   std::vector<Array> inputs;
   std::vector<DimValue> dims;
 

@@ -43,6 +43,14 @@ struct Key {
   size_t index;
 };
 
+/// Where a program hands its first outputs to the caller, and waits for answers.
+struct Pause {
+  /// How many those outputs are.
+  size_t outputs;
+  /// The outputs that get an answer of their type, and those that the program still reads.
+  std::vector<size_t> answered, reread;
+};
+
 struct Signature {
   /// Reads what the compiler's ProgramSignature wrote.
   explicit Signature(std::string_view json);
@@ -59,6 +67,7 @@ struct Signature {
   /// The keys that a caller may pass, weights aside, and those that it gets back.
   std::vector<Key> inputKeys, outputKeys;
   std::vector<Update> updates;
+  std::optional<Pause> pause;
   /// Whether the program has work to do when it gets its weights.
   bool loads = false;
   /// For each assertion, the strings that go around its values.

@@ -49,8 +49,7 @@ public:
   Session(Program &program, const Signature &signature, std::span<const Array> weights)
       : program(program), driver(program.driver), signature(signature), weights(weights) {}
 
-  std::vector<Array> run(const Arguments &given, const DeviceOptions &chosen, Frame &frame,
-                         const std::function<void()> &body) override {
+  void bind(const Arguments &given, const DeviceOptions &chosen, Frame &frame) override {
     if (int ordinal = findDevice(given, chosen); !module || module->ordinal != ordinal) {
       memory = {};
       module = program.moduleOn(ordinal);
@@ -69,7 +68,12 @@ public:
           array = toHost(*array);
       }
     frame.bind(arguments, weights);
-    call.results.resize(signature.outputs.size());
+  }
+
+  void run(const std::function<void()> &body, std::vector<Array> &outputs) override {
+    CurrentContext current(driver, module->context);
+    if (std::exchange(call.hasBegun, true))
+      follow(stream);
     try {
       body();
     } catch (...) {
@@ -77,20 +81,18 @@ public:
       wait();
       throw;
     }
-    if (!call.checks.empty() || call.readsHost)
+    if (std::exchange(call.readsHost, false) || !call.checks.empty())
       wait();
     RF_CUDA(driver, cuEventRecord, memory.lastRun.get(), stream);
-    std::vector<Array> results = std::move(call.results);
-    for (size_t i = 0; i < results.size(); ++i)
-      if (!staysOnDevice(i))
-        results[i] = toHost(results[i]);
-    return results;
+    for (auto &[index, result] : std::exchange(call.results, {}))
+      outputs[index] = staysOnDevice(index) ? std::move(result) : toHost(result);
   }
 
   void *input(size_t index, const Array &array) override {
     if (array.isOnDevice)
       return array.data;
-    if (const TensorSpec &spec = signature.inputs[index]; spec.isWeight && !spec.isUpdated)
+    if (std::span specs(signature.inputs);
+        index < specs.size() && specs[index].isWeight && !specs[index].isUpdated)
       return module->weight(index, array);
     call.readsHost = true;
     return copyIn(memory.inputs[index], array.data, array.bytes());
@@ -332,10 +334,10 @@ private:
   /// The state of one run.
   struct Call {
     const DeviceOptions *options = nullptr;
-    bool staysOnDevice = false;
+    bool hasBegun = false, staysOnDevice = false;
     /// Whether a copy from the caller's memory may be under way.
     bool readsHost = false;
-    std::vector<Array> results;
+    std::map<size_t, Array> results;
     /// The messages of the checks that have been copied but not looked at.
     std::vector<size_t> checks;
     std::map<const void *, std::shared_ptr<void>> downloads;
