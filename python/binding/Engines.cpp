@@ -4,8 +4,6 @@
 #include "rf/IR/Signature.h"
 #include "rf/Runtime/Context.h"
 
-#include "llvm/ADT/ScopeExit.h"
-
 #include <nanobind/nanobind.h>
 
 #include <mutex>
@@ -26,6 +24,23 @@ void checkSignals() {
     throw nanobind::python_error();
 }
 
+/// Has a context to itself.
+template <typename ContextPointer>
+struct Paused final : PausedRun {
+  static std::unique_ptr<PausedRun> start(ContextPointer context, const Arguments &arguments) {
+    auto paused = std::make_unique<Paused>();
+    paused->first = context->start(arguments);
+    paused->context = std::move(context);
+    return paused;
+  }
+
+  std::vector<Array> resume(std::span<const Array> answers) override {
+    return context->resume(answers);
+  }
+
+  ContextPointer context;
+};
+
 /// Gives each concurrent caller a context of its own, and keeps them for later calls. If the
 /// program updates weights, callers take turns with one context instead, so that no update is lost.
 class NativeEngine final : public Engine {
@@ -34,7 +49,7 @@ public:
       : owner(std::move(code.owner)), program(code.signature, code.entry, code.device),
         threads(threads) {
     program.load(bindWeights(program.signature, weights), threads);
-    idle.push_back(take());
+    idle.push_back(std::make_unique<runtime::Context>(program, threads));
   }
 
   const runtime::Signature &getSignature() const override { return program.signature; }
@@ -44,16 +59,12 @@ public:
     std::unique_lock turn(turns, std::defer_lock);
     if (!program.signature.updates.empty())
       turn.lock();
-    std::unique_ptr<runtime::Context> context = take();
-    llvm::scope_exit giveBack([&] {
-      std::scoped_lock lock(mutex);
-      largestWorkspace = std::max(largestWorkspace, context->workspaceBytes());
-      idle.push_back(std::move(context));
-    });
-    context->shareOpenMP = isForTorch;
-    context->poll = checkSignals;
-    context->deviceOptions = std::move(options);
-    return context->run(arguments);
+    return borrow(isForTorch, std::move(options))->run(arguments);
+  }
+
+  std::unique_ptr<PausedRun> start(const Arguments &arguments,
+                                   runtime::DeviceOptions options) override {
+    return Paused<Loan>::start(borrow(/*isForTorch=*/true, std::move(options)), arguments);
   }
 
   size_t workspaceBytes() const override {
@@ -62,12 +73,27 @@ public:
   }
 
 private:
-  std::unique_ptr<runtime::Context> take() {
+  struct GiveBack {
+    NativeEngine *engine;
+
+    void operator()(runtime::Context *context) const {
+      context->abandon(); // This may need the GIL, so it comes before the lock.
+      std::scoped_lock lock(engine->mutex);
+      engine->largestWorkspace = std::max(engine->largestWorkspace, context->workspaceBytes());
+      engine->idle.emplace_back(context);
+    }
+  };
+  using Loan = std::unique_ptr<runtime::Context, GiveBack>;
+
+  Loan borrow(bool isForTorch, runtime::DeviceOptions options) {
     std::scoped_lock lock(mutex);
     if (idle.empty())
-      return std::make_unique<runtime::Context>(program, threads);
-    std::unique_ptr<runtime::Context> context = std::move(idle.back());
+      idle.push_back(std::make_unique<runtime::Context>(program, threads));
+    Loan context(idle.back().release(), {this});
     idle.pop_back();
+    context->shareOpenMP = isForTorch;
+    context->poll = checkSignals;
+    context->deviceOptions = std::move(options);
     return context;
   }
 
@@ -86,8 +112,8 @@ public:
                     const NamedArrays &weights)
       : context(std::move(context)), module(std::move(module)),
         function(this->module->lookupSymbol<func::FuncOp>("main")),
-        signature(ProgramSignature(function).toJSON()),
-        interpreted(function, signature, bindWeights(signature, weights)) {}
+        signature(ProgramSignature(function).toJSON()), weights(bindWeights(signature, weights)),
+        interpreted(function, signature, this->weights) {}
 
   const runtime::Signature &getSignature() const override { return signature; }
 
@@ -96,13 +122,35 @@ public:
     return interpreted.run(arguments);
   }
 
+  std::unique_ptr<PausedRun> start(const Arguments &arguments, runtime::DeviceOptions) override {
+    return Paused<std::unique_ptr<InTurns>>::start(
+        std::make_unique<InTurns>(InTurns{{function, signature, weights}, mutex}), arguments);
+  }
+
   size_t workspaceBytes() const override { return 0; }
 
 private:
+  /// A further context, which shares MLIR's with the others.
+  struct InTurns {
+    std::vector<Array> start(const Arguments &arguments) {
+      std::scoped_lock lock(mutex);
+      return interpreted.start(arguments);
+    }
+
+    std::vector<Array> resume(std::span<const Array> answers) {
+      std::scoped_lock lock(mutex);
+      return interpreted.resume(answers);
+    }
+
+    InterpretedContext interpreted;
+    std::mutex &mutex;
+  };
+
   std::shared_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
   runtime::Signature signature;
+  std::vector<Array> weights;
   InterpretedContext interpreted;
   /// The context serves one thread at a time.
   std::mutex mutex;

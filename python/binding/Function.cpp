@@ -3,6 +3,8 @@
 #include "Arrays.h"
 #include "Complex.h"
 
+#include <algorithm>
+
 namespace rf::python {
 using runtime::Array;
 using runtime::Error;
@@ -83,6 +85,26 @@ public:
     return function.engine->run(arguments, isForTorch, std::move(options));
   }
 
+  std::unique_ptr<PausedRun> start() {
+    const runtime::Signature &signature = function.engine->getSignature();
+    if (!signature.pause || !signature.updates.empty())
+      throw Error("only a program that has a pause and updates no weights can be started");
+    nb::gil_scoped_release release;
+    return function.engine->start(arguments, std::move(options));
+  }
+
+  /// Whether the tensors still have their memory, which `tensor.data = ...` or `resize_` may free.
+  bool isInPlace() const {
+    for (size_t i = 0; i < holders.size(); ++i)
+      if (const std::optional<Array> &before = arguments[i]; before && isTorchTensor(holders[i])) {
+        nb::object holder;
+        Array now = borrowArray(holders[i], holder);
+        if (now.data != before->data || now.shape != before->shape || now.dtype != before->dtype)
+          return false;
+      }
+    return true;
+  }
+
 private:
   const Function &function;
   runtime::Arguments arguments;
@@ -137,20 +159,96 @@ PositionalFunction::PositionalFunction(const Function &function, const nb::list 
     this->outputs.push_back(nb::cast<size_t>(outputKeys[name]));
 }
 
-nb::list PositionalFunction::call(const nb::list &entries) const {
+void PositionalFunction::pass(Function::Call &call, const nb::list &entries) const {
   if (entries.size() != inputs.size())
     raise(PyExc_TypeError,
           runtime::concat("expected ", inputs.size(), " inputs, not ", entries.size()));
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (std::optional<size_t> key = inputs[i])
+      call.pass(*key, entries[i]);
+}
+
+nb::list PositionalFunction::call(const nb::list &entries) const {
   return asCall([&] {
     Function::Call call(function);
-    for (size_t i = 0; i < inputs.size(); ++i)
-      if (std::optional<size_t> key = inputs[i])
-        call.pass(*key, entries[i]);
+    pass(call, entries);
     std::vector<Array> results = call.run(/*isForTorch=*/true);
     nb::list tensors;
     for (size_t key : outputs)
       tensors.append(toOutput(function.engine->getSignature(), key, std::move(results[key]),
                               /*isForTorch=*/true));
+    return tensors;
+  });
+}
+
+std::pair<nb::list, std::unique_ptr<PausedCall>>
+PositionalFunction::start(const nb::list &entries) const {
+  return asCall([&] {
+    auto paused = std::make_unique<PausedCall>();
+    paused->owner = nb::find(this);
+    paused->call = std::make_unique<Function::Call>(function);
+    pass(*paused->call, entries);
+    paused->run = paused->call->start();
+    nb::list tensors;
+    for (size_t key : outputs)
+      if (const std::vector<Array> &first = paused->run->first; key < first.size()) {
+        nb::object tensor =
+            toOutput(function.engine->getSignature(), key, first[key], /*isForTorch=*/true);
+        // The run holds that very tensor, whose node in PyTorch's graph would hold the run.
+        tensors.append(first[key].isOnDevice ? tensor.attr("detach")() : tensor);
+      }
+    return std::pair(std::move(tensors), std::move(paused));
+  });
+}
+
+std::vector<size_t> PositionalFunction::getReread() const {
+  const runtime::Signature &signature = function.engine->getSignature();
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < outputs.size() && signature.pause; ++i)
+    if (const runtime::Key &key = signature.outputKeys[outputs[i]];
+        !key.isSize && std::ranges::count(signature.pause->reread, key.index) > 0)
+      positions.push_back(i);
+  return positions;
+}
+
+PausedCall::PausedCall() = default;
+PausedCall::~PausedCall() = default;
+
+bool PausedCall::canResume() const {
+  try {
+    return run && call->isInPlace();
+  } catch (const Error &) { // An input has no memory at all.
+    return false;
+  }
+}
+
+nb::list PausedCall::resume(const nb::list &answers) {
+  if (!run)
+    raise(PyExc_RuntimeError, "the call has been resumed before");
+  std::unique_ptr<Function::Call> inputs = std::move(call);
+  std::unique_ptr<PausedRun> ending = std::move(run);
+  const auto &positional = nb::cast<const PositionalFunction &>(owner);
+  const runtime::Signature &signature = positional.function.engine->getSignature();
+  std::span answered(signature.pause.value().answered);
+  return asCall([&] {
+    std::vector<nb::object> holders(answers.size());
+    std::vector<Array> arrays;
+    for (size_t i = 0; i < holders.size(); ++i) {
+      bool isSplit = i < answered.size() && signature.outputs[answered[i]].isComplex;
+      forEntry("answer", nb::str(nb::int_(i)), [&] {
+        arrays.push_back(
+            borrowArray(isSplit ? splitComplex(answers[i]) : nb::borrow(answers[i]), holders[i]));
+      });
+    }
+    std::vector<Array> results;
+    {
+      nb::gil_scoped_release release;
+      results = ending->resume(arrays);
+    }
+    nb::list tensors;
+    for (size_t key : positional.outputs)
+      if (key >= ending->first.size())
+        tensors.append(toOutput(signature, key, std::move(results[key]), /*isForTorch=*/true));
     return tensors;
   });
 }

@@ -10,6 +10,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 namespace rf::python {
@@ -111,7 +112,12 @@ NB_MODULE(_core, module) {
 
   nb::class_<PositionalFunction>(module, "PositionalFunction")
       .def(nb::init<const Function &, const nb::list &, const nb::list &>(), nb::keep_alive<1, 2>())
-      .def("__call__", &PositionalFunction::call);
+      .def("__call__", &PositionalFunction::call)
+      .def("start", &PositionalFunction::start)
+      .def_prop_ro("reread", &PositionalFunction::getReread);
+  nb::class_<PausedCall>(module, "PausedCall")
+      .def("can_resume", &PausedCall::canResume)
+      .def("resume", &PausedCall::resume);
 
   module.def("reads_padding", readsPadding);
   nb::class_<Source>(module, "Source")
@@ -119,5 +125,7 @@ NB_MODULE(_core, module) {
       .def("save", &Source::save)
       .def("compile", &Source::compile, nb::arg("target"), nb::arg("threads"),
            nb::arg("precision") = rf::runtime::Precision::F32)
-      .def("interpret", &Source::interpret);
+      .def("interpret", &Source::interpret)
+      .def("find_sources", &Source::findSources)
+      .def("with_backward_pass", &Source::withBackwardPass);
 }

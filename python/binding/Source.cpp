@@ -2,10 +2,13 @@
 
 #include "Arrays.h"
 #include "Engines.h"
+#include "rf/Autodiff/Pause.h"
 #include "rf/Driver/Interpreted.h"
 #include "rf/Driver/Pipelines.h"
 #include "rf/IR/Dims.h"
+#include "rf/IR/Signature.h"
 
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
@@ -92,8 +95,7 @@ Source::Source(const std::string &text, const nb::dict &weights) : context(creat
   Diagnostics diagnostics(context.get());
   module = parseSourceString<ModuleOp>(text, context.get(), kTextName);
   diagnostics.report(success(static_cast<bool>(module)));
-  llvm::raw_string_ostream stream(printed);
-  module->print(stream, OpPrintingFlags().enableDebugInfo().assumeVerified());
+  print();
 
   for (auto [key, value] : weights) {
     std::string name = nb::str(key).c_str();
@@ -105,6 +107,44 @@ Source::Source(const std::string &text, const nb::dict &weights) : context(creat
       raise(errorClass("CompileError"), "the weight '" + name + "' " + error.what());
     }
   }
+}
+
+void Source::print() {
+  printed.clear();
+  llvm::raw_string_ostream stream(printed);
+  module->print(stream, OpPrintingFlags().enableDebugInfo().assumeVerified());
+}
+
+std::vector<std::vector<std::string>> Source::findSources() const {
+  auto function = module.get().lookupSymbol<func::FuncOp>("main");
+  std::vector<std::vector<std::string>> names;
+  for (Value output : function.front().getTerminator()->getOperands()) {
+    names.emplace_back();
+    for (BlockArgument source : rf::findSources(output))
+      names.back().push_back(getInputName(function, source.getArgNumber()));
+  }
+  return names;
+}
+
+Source Source::withBackwardPass(const std::vector<int64_t> &answered,
+                                const std::vector<std::string> &sources) const {
+  Source result(printed, nb::dict());
+  result.weights = weights;
+  result.holders = holders;
+  auto function = result.module->lookupSymbol<func::FuncOp>("main");
+  llvm::StringMap<Value> inputs;
+  for (BlockArgument argument : llvm::make_filter_range(function.getArguments(), isTensor))
+    inputs[getInputName(function, argument.getArgNumber())] = argument;
+  auto values = llvm::map_to_vector(sources, [&](StringRef name) { return inputs.lookup(name); });
+  auto isOutput = [&](int64_t index) { return index >= 0 && index < function.getNumResults(); };
+  if (llvm::is_contained(values, Value()) || !llvm::all_of(answered, isOutput))
+    raise(PyExc_ValueError, "the program lacks one of these inputs or outputs");
+
+  Diagnostics diagnostics(result.context.get());
+  appendBackwardPass(function, answered, values);
+  diagnostics.report(verify(*result.module));
+  result.print();
+  return result;
 }
 
 void Source::save(const runtime::Path &path) const {

@@ -24,7 +24,15 @@ public:
   Function compile(Target target, int threads, runtime::Precision precision) const;
   Function interpret() const;
 
+  /// For each output, the names of the inputs that its gradient can reach.
+  std::vector<std::vector<std::string>> findSources() const;
+  /// The program that appendBackwardPass makes of this one. `sources` name inputs.
+  Source withBackwardPass(const std::vector<int64_t> &answered,
+                          const std::vector<std::string> &sources) const;
+
 private:
+  void print();
+
   std::shared_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
   std::string printed;

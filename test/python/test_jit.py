@@ -17,7 +17,7 @@ from returnn.tensor import Dim, Tensor, TensorDict
 import rf_mlir
 from harness import Batch
 from jit_harness import F, assert_close, check, interpreted, random
-from rf_mlir import InputError, UnsupportedError
+from rf_mlir import InputError
 
 pytestmark = pytest.mark.usefixtures("seeded_inference")
 
@@ -212,17 +212,6 @@ def test_assignments_write_the_live_parameters(target):
         torch.testing.assert_close(storage, twin.running_mean.raw_tensor)
     assert storage.abs().min() > 0
     assert jitted.compilations == 2
-
-
-def test_a_call_that_needs_gradients_is_an_error():
-    model, x = rf.Linear(F, F), random(F)
-    jitted, best = interpreted(model), interpreted(lambda x: rf.reduce_argmax(model(x), axis=F))
-    for _ in range(2):
-        with torch.enable_grad(), pytest.raises(UnsupportedError, match=r"torch.no_grad\(\)"):
-            jitted(x)
-        check(jitted, x)
-    with torch.enable_grad():
-        check(best, x)
 
 
 # Global state

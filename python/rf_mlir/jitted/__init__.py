@@ -17,11 +17,12 @@ from ..tracer import lock
 from ..tracer.locations import current_location
 from ..tracer.recorder import Recorder
 from .attempt import Attempt
-from .call import Call
+from .autograd import Runner, compile_trace
+from .call import Call, requiring_gradients
 from .namespaces import Namespaces
 from .planning import History, compile_call
 from .results import Run
-from .variant import Variant, has_float_results, refuse_autocast, refuse_gradients, target_for
+from .variant import Variant, refuse_autocast, target_for
 from .walk import Modules, Part, Wrapper
 
 P = ParamSpec("P")
@@ -42,7 +43,7 @@ class JitFunction(Wrapper, Generic[P, R]):
         self.function, self.options = function, options
         #: How often it has been compiled, and its latest program in the rf dialect.
         self.compilations, self.text = 0, ""
-        self._modules = Modules()
+        self._traces, self._modules = 0, Modules()
         self._searches: dict[int, Namespaces] = {}
         self._variants: dict[Key, tuple[History, list[Variant]]] = {}
         # The variants with their keys, from the least to the most recently used.
@@ -93,32 +94,37 @@ class JitFunction(Wrapper, Generic[P, R]):
         for variant in entry[1] if entry else ():
             if run := variant.match(call):
                 inputs = variant.inputs(call)
-                if self.options.target or variant.target == target_for(inputs):
+                is_on_target = self.options.target or variant.target == target_for(inputs)
+                if is_on_target and variant.requiring == requiring_gradients(inputs):
                     self._recent[variant] = self._recent.pop(variant)
                     return variant, run, inputs
         return None
 
     def _compile(self, call: Call, key: Key) -> tuple[Variant, Run, list[Any]]:
-        raws = [tensor.raw_tensor for tensor in call.tensors]
+        # A variant must not keep this object alive.
+        owner, options = weakref.ref(self), self.options
 
-        def compile_(attempt: Attempt, source: Source) -> Function:
-            inputs = raws + [parameter.raw_tensor for parameter in attempt.parameters.values()]
-            if has_float_results(attempt):
-                refuse_gradients(inputs)
-            refuse_autocast(target_for(inputs))
-            return self.options.compile(source, self.options.target or target_for(inputs))
+        def compile_(attempt: Attempt, source: Source) -> Runner:
+            device = target_for(attempt.raws)
+            refuse_autocast(device)
+
+            def compile_program(program: Source) -> Function:
+                function = options.compile(program, options.target or device)
+                if jitted := owner():
+                    jitted.compilations, jitted.text = jitted.compilations + 1, function.text
+                return function
+
+            return compile_trace(attempt, source, compile_program)
 
         entry = self._variants.get(key) or (History([dim.size for dim in call.given]), [])
-        attempt, function = compile_call(call, entry[0], compile_)
-        owner = weakref.ref(self)
+        attempt, runner = compile_call(call, entry[0], compile_)
 
         def on_death(_: object) -> None:
             if jitted := owner():
                 jitted._drop_dead()
 
-        variant = Variant(attempt, function, on_death)
-        self.compilations += 1
-        self.text = variant.text
+        variant = Variant(attempt, runner, on_death)
+        self._traces += 1
         previous = next(reversed(self._recent.items()), None)
         self._variants[key] = entry
         entry[1].append(variant)
@@ -126,7 +132,7 @@ class JitFunction(Wrapper, Generic[P, R]):
         self._recent[variant] = key
         if len(self._recent) > _MAX_VARIANTS:
             self._drop(next(iter(self._recent)))
-        if previous and self.compilations == _WARN_AT_COMPILATIONS:
+        if previous and self._traces == _WARN_AT_COMPILATIONS:
             self._warn(_describe_change(*previous, variant, key, call))
         return variant, Run(call), variant.inputs(call)
 
@@ -164,6 +170,8 @@ def _describe_change(old: Variant, old_key: Key, new: Variant, key: Key, call: C
                 f'it needs the size of "{call.given[place].name}" as a Python number; '
                 "get_size_tensor() serves all sizes"
             )
+    if old.requiring != new.requiring:
+        return "other tensors or parameters require gradients"
     if old.arrays != new.arrays:
         return "the values of a raw array changed; wrap it in a Tensor to make it an input"
     if not old.tape.holds(call.context):

@@ -20,7 +20,7 @@ from ..tracer.isolation import DimStates, replaced
 from ..tracer.raw import Traced
 from ..tracer.recorder import Recorder
 from ..tracer.signature import as_declared, declare_dims, declare_input, is_supported
-from .call import Call, is_scalar
+from .call import Call, is_scalar, requiring_gradients
 from .constants import watching_constants
 from .counters import Context
 from .derivations import Aliases, Arithmetic
@@ -56,6 +56,8 @@ class Attempt:
         self._open_dims = self._find_open_dims()
         self._bases = [dim.get_same_base() for dim in call.given]
         self.rebound: set[int] = set()
+        #: The raw tensors of the first inputs, which are the tensors and the parameters.
+        self.raws: list[Any] = []
         #: The program's inputs by name: positions in `Call.tensors`, places of dims, parameters.
         self.tensors: dict[str, int] = {}
         self.dims: dict[str, int] = {}
@@ -87,6 +89,11 @@ class Attempt:
                 raise InputError(f"the dim \"{dim.name}\" of '{axes[dim].name}' has no lengths")
         return {place for place, dim in enumerate(call.given) if dim not in known}
 
+    @property
+    def input_names(self) -> list[str]:
+        names = [*self.tensors, *self.parameters, *self.dims]
+        return [*names, *self.context.tape.names, *self.random_keys]
+
     def trace(self) -> Source:
         call = self.call
         with recording(self.recorder, self.context) as states, ExitStack() as stack:
@@ -112,6 +119,7 @@ class Attempt:
             self._declare_results(returned, before)
             self._declare_random_key()
             self._note_hidden_dims(states)
+            self.recorder.graph.is_differentiated = bool(requiring_gradients(self.raws))
             return finish(self.recorder)
 
     def _add_input(self, tensor: Tensor) -> TensorValue:
@@ -129,6 +137,7 @@ class Attempt:
                 if is_supported(tensor.dtype):
                     value = self._add_input(tensor)
                     self.tensors[value.name] = position
+                    self.raws.append(tensor.raw_tensor)
                 else:
                     value = TensorValue(axes_of(tensor.dims), tensor.dtype)
                 raw = recorder.raw(as_declared(value, tensor))
@@ -162,6 +171,7 @@ class Attempt:
                 raw = _RAW.__get__(parameter)
                 if raw is not None and not isinstance(raw, Traced):
                     stack.callback(_RAW.__set__, parameter, raw)
+                    self.raws.append(raw)
                     _RAW.__set__(parameter, self._declare_parameter(parameter))
                 return _RAW.__get__(parameter)
 

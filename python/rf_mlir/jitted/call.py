@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import returnn.frontend as rf
+import torch
 from returnn.config import Config, get_global_config
 from returnn.tensor import Dim, Tensor
 from returnn.util.basic import BehaviorVersion
@@ -47,7 +48,7 @@ class Call(Walk):
         counters = [x if isinstance(x, Tensor) else None for x in (context.step, context.epoch)]
         flags, config = context._train_flags_stack[-1], get_global_config(raise_exception=False)
         self.visit((args, named, function, flags, *counters, context.expected_outputs))
-        self.key.append((context.stage, _global_settings(config)))
+        self.key.append((context.stage, torch.is_grad_enabled(), _global_settings(config)))
         #: The entry of `searches` that this call relies on, if it made no search itself.
         self.search: int | None = None
         found = self._visit_namespaces(searches, config)
@@ -123,6 +124,13 @@ def _has_lengths(dim: Dim) -> bool:
 def is_scalar(dim: Dim) -> bool:
     """Whether a dynamic dim has one size, which the width of an axis tells."""
     return dim.is_batch_dim() if dim.dyn_size_ext is None else not dim.dyn_size_ext.dims
+
+
+def requiring_gradients(inputs: Sequence[Any]) -> list[int]:
+    """The positions of those inputs whose gradients PyTorch may ask for."""
+    if not torch.is_grad_enabled():
+        return []
+    return [i for i, x in enumerate(inputs) if getattr(x, "requires_grad", False)]
 
 
 def _global_settings(config: Config | None) -> Hashable:

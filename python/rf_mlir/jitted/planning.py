@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from .._core import Function, Source
+from .._core import Source
 from ..errors import CompileError
 from .attempt import Attempt, Plan
+from .autograd import Runner
 from .call import Call
 from .derivations import Evaluation, Given, find_aliases, uses
 
@@ -28,8 +29,8 @@ class History:
 
 
 def compile_call(
-    call: Call, history: History, compile_: Callable[[Attempt, Source], Function]
-) -> tuple[Attempt, Function]:
+    call: Call, history: History, compile_: Callable[[Attempt, Source], Runner]
+) -> tuple[Attempt, Runner]:
     sizes = [dim.size for dim in call.given]
     statics = {place for place, size in enumerate(sizes) if size is not None}
     history.changed |= {place for place in statics if sizes[place] != history.first_sizes[place]}

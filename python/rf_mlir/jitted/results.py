@@ -67,6 +67,8 @@ class Results:
         self._steps_by_id: dict[int, tuple[int, object]] = {}
         self._made: set[Made] = set()
         self._positions = {id(value): i for i, value in enumerate(self.call.objects)}
+        #: The tensors that the caller gets, with their positions among the outputs.
+        self.exposed: list[tuple[Tensor, int]] = []
         self._outputs: dict[TensorValue, int] = {}
         self._expressions: list[tuple[Dim, Expression]] = []
 
@@ -177,6 +179,7 @@ class Results:
             if given.raw_tensor is raw and isinstance(raw, Traced) and given.dims == tensor.dims:
                 return lambda run: run.call.tensors[position].raw_tensor
         number = self.output(tensor)
+        self.exposed.append((tensor, number))
         return lambda run: run.outputs[number]
 
     def output(self, tensor: Tensor) -> int:

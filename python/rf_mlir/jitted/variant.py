@@ -9,11 +9,10 @@ from typing import Any
 
 import torch
 
-from .._core import Function, PositionalFunction
 from ..errors import InputError, UnsupportedError
-from ..tracer.literals import is_float
 from .attempt import Attempt
-from .call import Call
+from .autograd import Runner
+from .call import Call, requiring_gradients
 from .constants import AUTOCAST, bytes_of
 from .derivations import Derived, Evaluation, Expression, Given, uses
 from .holders import fill
@@ -27,39 +26,19 @@ def target_for(inputs: list[Any]) -> str:
     return "cuda" if is_in_use and any(getattr(x, "is_cuda", False) for x in inputs) else "cpu"
 
 
-def has_float_results(attempt: Attempt) -> bool:
-    assigned, outputs = attempt.assignments.values(), attempt.recorder.graph.outputs.values()
-    return any(is_float(value.dtype) and i not in assigned for i, value in enumerate(outputs))
-
-
-def refuse_gradients(inputs: list[Any]) -> None:
-    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs):
-        raise UnsupportedError(
-            "a jitted function computes no gradients, but a parameter or an argument requires "
-            "them; call it under torch.no_grad()"
-        )
-
-
 def refuse_autocast(device: str) -> None:
     if torch.is_autocast_enabled(device):
         raise UnsupportedError(AUTOCAST)
 
 
 class Variant:
-    def __init__(
-        self, attempt: Attempt, function: Function, on_death: Callable[[object], None]
-    ) -> None:
+    def __init__(self, attempt: Attempt, run: Runner, on_death: Callable[[object], None]) -> None:
         """`on_death` is called once a parameter of the program no longer exists."""
         first, plan = attempt.call, attempt.plan
-        self.text = function.text
         self._tensors, self._dims = list(attempt.tensors.values()), list(attempt.dims.values())
         self._parameters = [weakref.ref(p, on_death) for p in attempt.parameters.values()]
-        names = [*attempt.tensors, *attempt.parameters, *attempt.dims]
-        names += [*attempt.context.tape.names, *attempt.random_keys]
-        self._draws = bool(attempt.random_keys)
-        self._run = PositionalFunction(function, names, list(attempt.recorder.graph.outputs))
+        names, self._draws, self._run = attempt.input_names, bool(attempt.random_keys), run
         self._assignments = {names.index(name): i for name, i in attempt.assignments.items()}
-        self._has_float_results = has_float_results(attempt)
         self._steps = attempt.results.steps
         self._returned, self._marked, self._writes = (
             attempt.returned,
@@ -70,7 +49,7 @@ class Variant:
         # What the trace assumed beyond the key.
         self.sizes = {place: first.given[place].size for place in plan.static}
         self.tape, self.arrays = attempt.context.tape, attempt.arrays
-        self.target = target_for(self.inputs(first))
+        self.target, self.requiring = target_for(attempt.raws), requiring_gradients(attempt.raws)
         evaluation, classes = Evaluation(first.given), attempt.arithmetic.classes
         self._classes = [item for item in classes.items() if uses(item[0], Given)]
         self._aliases: list[tuple[Expression, Expression]] = list(plan.aliases.items())
@@ -131,8 +110,6 @@ class Variant:
 
     def compute(self, run: Run, inputs: list[Any]) -> None:
         """Touches nothing of RETURNN's, so it may run while another thread traces."""
-        if self._has_float_results:
-            refuse_gradients(inputs)
         refuse_autocast(self.target)
         run.outputs = self._run(inputs)
 
@@ -153,5 +130,5 @@ class Variant:
         for known, new in marked:
             known.update(new)
         for position, number in self._assignments.items():
-            torch.as_tensor(inputs[position]).detach().copy_(run.outputs[number])
+            torch.as_tensor(inputs[position]).detach().copy_(run.outputs[number].detach())
         return returned

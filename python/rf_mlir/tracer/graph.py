@@ -146,3 +146,5 @@ class Graph:
     outputs: dict[str, TensorValue] = field(default_factory=dict)
     #: The values that weights have after the program.
     assignments: dict[TensorValue, TensorValue] = field(default_factory=dict)
+    #: Whether the caller may ask for the gradients of the outputs.
+    is_differentiated: bool = False

@@ -116,11 +116,11 @@ class _Printer(string.Formatter):
                 assert op
                 self.roots[op.region][op] = None
         ops = self.order(self.roots[None])
-        if any(op.syntax.startswith(GRADIENT) for op in ops):
+        if self.graph.is_differentiated or any(op.syntax.startswith(GRADIENT) for op in ops):
             self.differentiates = True
             ops = self.order(self.roots[None])
             read = (value for op in ops if not op.is_constant for value in self.operands(op))
-            self.stopped = set(filter(_stops_gradients, read))
+            self.stopped = set(filter(_stops_gradients, (*read, *returned)))
         for op in ops:
             self.blocks[op.region].append(op)
         used = [*(value for op in ops for value in self.operands(op)), *returned, *state]
