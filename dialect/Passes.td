@@ -5,6 +5,25 @@ class RF_FunctionPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
   let dependentDialects = ["::rf::RFDialect"];
 }
 
+#ifdef RF_AUTODIFF
+def Differentiate : RF_FunctionPass<"rf-differentiate"> {
+  let summary = "Replace each rf.gradient by the ops that compute it";
+  let description = [{
+    This is reverse-mode differentiation. A program with an `rf.gradient` first goes
+    through the passes up to `--rf-resolve-padding`, so only valid positions have
+    gradients. The backward ops are ordinary ones, which later passes fuse like any
+    others. The pass also removes `rf.watch`, `rf.stop_gradient` and `rf.scaled_gradient`.
+
+    | Op | Its backward ops |
+    |---|---|
+    | a view, such as a slice or the windows of a convolution | the inverse view, and a sum where windows overlap |
+    | another gather | a scatter |
+    | an attention | its scores again, so the forward pass keeps none |
+    | a loop | a loop that goes back through what each step has recorded |
+  }];
+}
+#endif
+
 #ifdef RF_TRANSFORMS
 def ExpandRecurrences : RF_FunctionPass<"rf-expand-recurrences"> {
   let summary = "Express LSTM, CTC and the edit distance by loops";
@@ -174,26 +193,6 @@ def ArrangeProducts : RF_FunctionPass<"rf-arrange-products"> {
 }
 #endif
 
-#ifdef RF_AUTODIFF
-def Differentiate : RF_FunctionPass<"rf-differentiate"> {
-  let summary = "Replace each rf.gradient by the ops that compute it";
-  let description = [{
-    This is reverse-mode differentiation. The pipelines run it between
-    `--rf-resolve-padding` and `--rf-decompose`, so only valid positions have
-    gradients, and the backward ops are fused like any others. On a program that
-    is not that far, it first runs the passes up to there. It also removes
-    `rf.watch`, `rf.stop_gradient` and `rf.scaled_gradient`.
-
-    | Op | Its backward ops |
-    |---|---|
-    | a view, such as a slice or the windows of a convolution | the inverse view, and a sum where windows overlap |
-    | another gather | a scatter |
-    | an attention | its scores again, so the forward pass keeps none |
-    | a loop | a loop that goes back through what each step has recorded |
-  }];
-}
-#endif
-
 #ifdef RF_KERNELS
 def FormKernels : RF_FunctionPass<"rf-form-kernels"> {
   let summary = "Fuse core ops into kernels";
@@ -205,6 +204,9 @@ def FormKernels : RF_FunctionPass<"rf-form-kernels"> {
     once. A matmul shares one with the elementwise ops that follow it, and with
     other matmuls of the same rows. One with fewer than five columns, or whose
     lengths make it no product of matrices, becomes a sum of products.
+
+    The ops after an `rf.pause` compute again what follows from tensors that stay
+    in memory anyway, such as an activation function's result or a dropout mask.
   }];
   let options = [
     Option<"costToShare", "cost-to-share", "unsigned", "8",

@@ -32,7 +32,8 @@ def RF_AttentionOp : RF_Op<"attention", [Pure]> {
     The same as `rf.softmax` of the scores followed by `rf.matmul` with the
     values, both over one dim of keys, so no keys give 0. Its kernel computes
     the scores block by block, with the products that they are made of, and
-    never holds all of them. `--rf-decompose` finds this pair of ops.
+    never holds all of them. `--rf-decompose` finds this pair of ops. A third
+    operand, such as the mask of a dropout, multiplies the softmax's result.
 
     ```mlir
     %pooled = rf.attention %x, %x over [#T] : !rf.tensor<[#B, #T, #F], f32>, !rf.tensor<[#B, #T, #F], f32> -> !rf.tensor<[#B, #F], f32>
@@ -40,10 +41,11 @@ def RF_AttentionOp : RF_Op<"attention", [Pure]> {
 
     Constraints:
     - The operands and the result hold floats of one type.
-    - `over` is one dim, which both operands have.
-    - The result has the other dims of both.
+    - `over` is one dim, which the scores and the values have.
+    - The result has the other dims of both, and the factors have only dims of the scores.
   }];
-  let arguments = (ins RF_Tensor:$scores, RF_Tensor:$values, RF_DimArrayAttr:$over);
+  let arguments = (ins RF_Tensor:$scores, RF_Tensor:$values, Optional<RF_Tensor>:$factors,
+                       RF_DimArrayAttr:$over);
   let results = (outs RF_Tensor:$result);
   let assemblyFormat =
       "operands `over` $over attr-dict `:` type(operands) `->` qualified(type($result))";

@@ -85,6 +85,8 @@ void splitAttention(func::FuncOp function) {
   for (auto op : opsOf<AttentionOp>(function)) {
     b.moveTo(op);
     Value weights = SoftmaxOp::create(b, op.getScores().getType(), op.getScores(), op.getOver());
+    if (op.getFactors())
+      weights = b.mul(weights, op.getFactors());
     b.replace(op, b.matmul(weights, op.getValues(), toDims(op.getOver())));
     op.erase();
   }

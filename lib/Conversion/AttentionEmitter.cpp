@@ -303,7 +303,9 @@ private:
     generic.skipPadding(causalDims());
     Value score = generic.read(scores);
     Value weight = exponential(generic.builder(), score, generic.read(shift));
-    generic.store(scores, weight);
+    Value factor = op.getFactors() ? generic.evaluate(op.getFactors()) : Value();
+    generic.store(scores,
+                  factor ? arith::MulFOp::create(generic.builder(), weight, factor) : weight);
     generic.accumulate(sum, ReduceMode::Sum, weight);
     generic.finish();
   }

@@ -7,7 +7,7 @@ static LogicalResult verifyProduct(Operation *op, DimsRef over) {
   if (type != other || isBool(type))
     return op->emitOpError() << "needs numbers of one type, not " << dtypeName(type) << " and "
                              << dtypeName(other);
-  for (Value operand : op->getOperands())
+  for (Value operand : op->getOperands().take_front(2))
     if (failed(verifyAxesOf(op, "sum over", over, dimsOf(operand))))
       return failure();
   Dims space = uniteDims(op->getOperands());
@@ -24,6 +24,10 @@ LogicalResult AttentionOp::verify() {
     return emitOpError() << "needs floats, not " << dtypeName(elementTypeOf(getScores()));
   if (getOver().size() != 1)
     return emitOpError() << "attends over one dim, not " << describe(toDims(getOver()));
+  if (Value factors = getFactors();
+      factors && (elementTypeOf(factors) != elementTypeOf(getScores()) ||
+                  !isSubset(dimsOf(factors), dimsOf(getScores()))))
+    return emitOpError("needs factors with the element type of the scores, and only dims of them");
   return verifyProduct(*this, toDims(getOver()));
 }
 

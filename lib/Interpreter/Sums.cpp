@@ -38,7 +38,7 @@ Scalar elementAt(const State &state, AttentionOp op, const Position &at) {
   forEachTerm(state, op, at, [&](const Position &key) {
     Scalar weight = std::exp(scores.at(key) - highest);
     sum += weight;
-    total += weight * values.at(key);
+    total += weight * (op.getFactors() ? state[op.getFactors()].at(key) : 1) * values.at(key);
   });
   return seen.empty() ? 0 : total / sum;
 }

@@ -102,6 +102,8 @@ DenseSet<Operation *> findPairwiseOps(Block &block) {
   for (auto attention : opsOf<AttentionOp>(block)) {
     std::optional<AttentionLayout> layout = AttentionLayout::of(attention);
     SmallVector<Value> pending{attention.getScores()};
+    if (attention.getFactors())
+      pending.push_back(attention.getFactors());
     while (layout && !pending.empty())
       if (Value value = pending.pop_back_val();
           isTensor(value) && isSubset({layout->query, layout->key}, dimsOf(value)) &&

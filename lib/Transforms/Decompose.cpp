@@ -172,11 +172,14 @@ private:
   void rewrite(AttentionOp op) {
     Value scores = widen(op.getScores()), values = widen(op.getValues());
     DimAttr key = toDims(op.getOver()).front();
-    if (!AttentionLayout::of(scores, values, key))
-      b.replace(op, b.matmul(softmax(scores, key, /*isLog=*/false), values, key));
-    else if (scores != op.getScores())
+    Value factors = op.getFactors() ? widen(op.getFactors()) : Value();
+    if (!AttentionLayout::of(scores, values, key)) {
+      Value weights = softmax(scores, key, /*isLog=*/false);
+      b.replace(op, b.matmul(factors ? b.mul(weights, factors) : weights, values, key));
+    } else if (scores != op.getScores()) {
       b.replace(op, AttentionOp::create(b, TensorType::get(dimsOf(op), elementTypeOf(scores)),
-                                        scores, values, op.getOver()));
+                                        scores, values, factors, op.getOver()));
+    }
   }
 
   void rewrite(AppendOp op) {
@@ -247,20 +250,39 @@ private:
   DenseMap<std::tuple<Value, ArrayAttr, ArrayAttr, ArrayAttr>, BucketizeOp> bucketizations;
 };
 
+/// The op of that kind whose result `tensor` is, if nothing else reads it.
+template <typename Op>
+Op findSoleSource(Value tensor) {
+  while (tensor.hasOneUse() && tensor.getDefiningOp<TransposeOp>())
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor.hasOneUse() ? tensor.getDefiningOp<Op>() : Op();
+}
+
+/// Sees `weights` as a softmax, perhaps times the factors of a dropout.
+std::pair<SoftmaxOp, Value> matchWeights(Value weights) {
+  auto product = findSoleSource<CombineOp>(weights);
+  for (unsigned side = 0; product && product.getKind() == Kind::Mul && side < 2; ++side) {
+    Value factors = product.getOperand(1 - side);
+    if (auto softmax = findSoleSource<SoftmaxOp>(product.getOperand(side));
+        softmax && isSubset(dimsOf(factors), dimsOf(softmax)) &&
+        elementTypeOf(factors) == elementTypeOf(softmax))
+      return {softmax, factors};
+  }
+  return {findSoleSource<SoftmaxOp>(weights), Value()};
+}
+
 /// Joins a matmul with a softmax that only it reads.
 void formAttention(MatmulOp op) {
   for (unsigned side : {0, 1}) {
-    Value weights = op.getOperand(side);
-    while (weights.hasOneUse() && weights.getDefiningOp<TransposeOp>())
-      weights = weights.getDefiningOp()->getOperand(0);
-    auto softmax = weights.getDefiningOp<SoftmaxOp>();
-    if (!softmax || !weights.hasOneUse() || softmax.getLog() || softmax.getUnmasked() ||
+    auto [softmax, factors] = matchWeights(op.getOperand(side));
+    Value values = op.getOperand(1 - side);
+    if (!softmax || softmax.getLog() || softmax.getUnmasked() ||
         softmax.getOver() != op.getOver() || op.getOver().size() != 1 ||
-        !AttentionLayout::of(weights, op.getOperand(1 - side), toDims(op.getOver()).front()))
+        !AttentionLayout::of(softmax, values, toDims(op.getOver()).front()))
       continue;
     OpBuilder b(op);
     return op.replaceAllUsesWith(AttentionOp::create(b, op.getLoc(), op.getType(),
-                                                     softmax.getSource(), op.getOperand(1 - side),
+                                                     softmax.getSource(), values, factors,
                                                      op.getOver())
                                      .getResult());
   }

@@ -28,16 +28,20 @@ def matmuls():
     p.expect(product("matmul", z, z, [B, T], [G]), total)
 
 
-def attend(q, k, v, is_causal):
+def attend(q, k, v, is_causal, factors=1.0):
     scores = np.einsum("thf,shf->hts", q, k).astype(np.float64)
     weights = np.tril(np.exp(scores)) if is_causal else np.exp(scores)
-    return np.einsum("hts,shg->thg", weights / weights.sum(-1, keepdims=True), v)
+    return np.einsum("hts,shg->thg", weights / weights.sum(-1, keepdims=True) * factors, v)
 
 
 def attentions():
     q, k, v = p.data([B, T, H, F]), p.data([B, S, H, F]), p.data([B, S, H, G])
     result = product("attention", product("matmul", q, k, [F], [B, H, T, S]), v, [S], [B, T, H, G])
     p.expect_alone(result, lambda *arrays: attend(*arrays, is_causal=False), q, k, v)
+    scores, factors = product("matmul", q, k, [F], [B, H, T, S]), p.data([B, T, S])
+    text = f"attention {scores}, {v}, {factors} over {listed([S])}"
+    result = p.op(text, [scores, v, factors], [B, T, H, G], "f32")
+    p.expect_alone(result, lambda a, b, c, f: attend(a, b, c, False, f), q, k, v, factors)
 
     history, position, one = p.declare("history", per=[T]), p.iota(T), p.constant(1)
     counts = p.op(f"combine add {position}, {one}", [position, one], [T], "i32")

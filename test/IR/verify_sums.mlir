@@ -77,6 +77,16 @@ func.func @values_have_the_keys(%x: !rf.tensor<[#H, #F], f32>, %y: !rf.tensor<[#
 // -----
 
 #F = #rf.dim<"feature", 6>
+#V = #rf.dim<"class", 4>
+func.func @factors_fit_the_scores(%x: !rf.tensor<[#F], f32>, %y: !rf.tensor<[#F, #V], f32>) {
+  // expected-error @below {{needs factors with the element type of the scores, and only dims of them}}
+  %0 = rf.attention %x, %y, %y over [#F] : !rf.tensor<[#F], f32>, !rf.tensor<[#F, #V], f32>, !rf.tensor<[#F, #V], f32> -> !rf.tensor<[#V], f32>
+  return
+}
+
+// -----
+
+#F = #rf.dim<"feature", 6>
 func.func @cumsum_takes_numbers(%x: !rf.tensor<[#F], i1>) {
   // expected-error @below {{needs numbers, not bool}}
   %0 = rf.cumsum %x over [#F] : !rf.tensor<[#F], i1>

@@ -121,7 +121,12 @@ class ProductSteps(RandomBuilder):
         else:
             self.check_size(without(space, [keys]))
             weights = self.function.op(f"softmax {scores} {over}", [], scores.dims, scores.dtype)
-            operands = self.shuffled([self.record(weights, [scores], rounds=True), values])
+            weights = self.record(weights, [scores], rounds=True)
+            if self.chance(0.3):
+                factors = self.operand(self.some(scores.dims, 1, 3), scores.dtype)
+                pair = self.shuffled([weights, self.without_infinities(factors)])
+                weights = self.elementwise("combine mul", pair, scores.dtype)
+            operands = self.shuffled([weights, values])
             text = f"matmul {operands[0]}, {operands[1]} {over}"
         self.op(text, operands, without(space, [keys]), scores.dtype, rounds=True)
 
