@@ -38,6 +38,7 @@ def _as_results(gradients: Mapping[str, Any], raw_in: Mapping[str, Any]) -> dict
 
 def in_program(forward_step: Callable[..., None]) -> Callable[..., None]:
     """Marks the results of `rf.gradient` as further outputs."""
+    import torch
 
     def train_step(*, model: rf.Module, extern_data: TensorDict) -> None:
         inputs = {key: extern_data[key] for key in _trained_inputs(model, extern_data)}
@@ -51,7 +52,9 @@ def in_program(forward_step: Callable[..., None]) -> Callable[..., None]:
         for name, source in (inputs | trained_parameters(model)).items():
             context.mark_as_output(rf.gradient(loss, source), name + GRADIENT, dims=source.dims)
 
-    return train_step
+    # The trace follows PyTorch's mode, which the engines turn off.
+    with_gradients: Callable[..., None] = torch.enable_grad()(train_step)
+    return with_gradients
 
 
 def in_autograd(step: RawStep, template: TensorDict, model: rf.Module) -> RawStep:

@@ -34,7 +34,8 @@ def write_bundle(*arguments):
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("written")
-    done = write_bundle(folder, *NAMES, "--variants", "plain", "odd", "--targets", EMULATOR)
+    variants = "plain", "odd", "train"
+    done = write_bundle(folder, *NAMES, "--variants", *variants, "--targets", EMULATOR)
     assert done.returncode == 0, done.stderr
     return folder.rename(folder.with_name("moved bundle"))
 
@@ -75,12 +76,21 @@ def test_a_bundle_checks_and_times_on_the_emulator(bundle, run, tmp_path):
     assert list(timing["ms"]) == ["rf_mlir", "eager", "torch_compile"]
 
 
-def test_a_bundle_draws_the_weights_of_a_model(run, tmp_path):
+def test_a_bundle_checks_and_times_a_backward_pass(bundle, run):
+    options = "--emulator", "--variants", "train", "--peers", "eager"
+    printed = run(bundle, "scatter_max", *options).stdout
+    assert "check scatter_max/train: ok" in printed
+    assert "| scatter_max/train |" in printed
+
+
+def test_a_bundle_draws_the_weights_of_a_model_and_checks_their_gradients(run, tmp_path):
     done = write_bundle(tmp_path, "gated_ffn", "--targets", EMULATOR)
     assert done.returncode == 0, done.stderr
-    assert "check gated_ffn: ok" in run(tmp_path, "gated_ffn", "--emulator", "--time").stdout
+    printed = run(tmp_path, "gated_ffn", "--emulator", "--time").stdout
+    assert "check gated_ffn: ok" in printed
+    assert "check gated_ffn/train: ok" in printed
     refused = write_bundle(tmp_path, "gated_ffn", "--variants", "odd")
-    assert "only the variant plain" in refused.stderr
+    assert "only the variants plain, train" in refused.stderr
 
 
 @pytest.fixture(scope="module")
