@@ -44,6 +44,8 @@ def cross_attention():
     scaled = p.step(f"combine mul {scores}, {p.data()}", scores.dims)
     attend(scaled, p.data(B, S, H, V), S)
     p.case(f"attention {p.data(B, T, H)}, {x} over {listed([T])}", [B, H, D])
+    operands = f"{scores}, {p.data(B, S, H, V)}, {p.data(B, T, S)}"
+    p.case(f"attention {operands} over {listed([S])}", [B, T, H, V])
 
 
 def causal_attention():

@@ -1,7 +1,7 @@
 """The gradients of random programs agree with finite differences.
 
 Usage: random_derivatives.py FOLDER FIRST_SEED END_SEED. FOLDER keeps the programs that fail. Those
-of odd seeds compute in f32, and the others in f64. Each runs on the interpreter and one more target.
+of odd seeds compute in f32, and the others in f64. Each runs on the interpreter and one other.
 """
 # RUN: %python %s %t 0 8
 

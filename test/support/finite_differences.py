@@ -126,14 +126,13 @@ class Differences:
 
 
 class GradientCheck:
-    """Each float result has an `rf.gradient` of its own, or with `jointly` all share one."""
+    """Each float result has an `rf.gradient` of its own, or all share one after an `rf.pause`."""
 
     def __init__(self, text: str, folder: Path, jointly: bool = False) -> None:
         (folder / "main.mlir").write_text(text)
         self.folder, self.forward = folder, Forward(folder / "main.mlir")
         outputs = [y for y in self.forward.outputs if self.forward.sources_of([y])]
         self.groups = [outputs] if jointly and outputs else [[y] for y in outputs]
-        # Results that are returned too are stored, which changes how the backward pass is fused.
         self.returned = outputs if jointly else []
         reference = self.forward.with_masks()
         if any(x.dtype != "f64" for x in self.forward.sources):

@@ -134,6 +134,7 @@ class Forward:
         """Takes `seed_KEY` for each output, and gives `gradientN_KEY` for each source of group N.
 
         No argument can have a dim that the function computes, so a seed has a dense one instead.
+        The function pauses with the outputs in `results`, as under `jit`, and gets ones.
         """
         outputs = [y for group in groups for y in group]
         used = [dim for dim in self.computed_dims if any(dim in y.dims for y in outputs)]
@@ -155,6 +156,14 @@ class Forward:
                     f"along [{joined(dense[dim] for dim in computed)}] unchecked : "
                     f"{joined(x.type for x in [seed, *indices])} -> {y.type}"
                 )
+        for i, y in enumerate(results):
+            types = f"{y.type}, {y.type} -> {y.type}"
+            lines.append(f"%weighted{i} = rf.combine mul %answer#{i}, {seeds[y]} : {types}")
+            seeds[y] = f"%weighted{i}"
+        if results:
+            count, types = len(results), joined(y.type for y in results)
+            pause = f"rf.pause {joined(y.name for y in results)} answered {list(range(count))}"
+            lines.insert(0, f"%answer:{count} = {pause} : {types} -> {types}")
         results = list(results)
         for number, group in enumerate(groups):
             sources = self.sources_of(group)
