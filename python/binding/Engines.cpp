@@ -72,6 +72,14 @@ public:
     return largestWorkspace;
   }
 
+  void releaseMemory() override {
+    if (!program.signature.updates.empty()) // The one context holds their values.
+      return;
+    std::vector<std::unique_ptr<runtime::Context>> unused; // It is destroyed without the lock.
+    std::scoped_lock lock(mutex);
+    unused.swap(idle);
+  }
+
 private:
   struct GiveBack {
     NativeEngine *engine;
@@ -128,6 +136,7 @@ public:
   }
 
   size_t workspaceBytes() const override { return 0; }
+  void releaseMemory() override {}
 
 private:
   /// A further context, which shares MLIR's with the others.

@@ -32,6 +32,8 @@ public:
                                            runtime::DeviceOptions options) = 0;
   /// The most memory that one caller's context has kept between calls.
   virtual size_t workspaceBytes() const = 0;
+  /// Frees the contexts that no caller is using.
+  virtual void releaseMemory() = 0;
 };
 
 class Function {
@@ -42,6 +44,7 @@ public:
   nb::dict call(nb::handle inputs) const;
 
   size_t workspaceBytes() const { return engine->workspaceBytes(); }
+  void releaseMemory() const { engine->releaseMemory(); }
   nb::str getText() const { return text; }
 
 private:

@@ -94,6 +94,8 @@ NB_MODULE(_core, module) {
 
   nb::class_<Function>(module, "Function", "A compiled RF program, from raw dict to raw dict.")
       .def("__call__", &Function::call, nb::arg("inputs").none())
+      .def("release_memory", &Function::releaseMemory,
+           "Frees the workspaces that no call is using. Later calls allocate new ones.")
       .def_prop_ro("text", &Function::getText, "The program in the rf dialect.")
       .def_prop_ro("workspace_bytes", &Function::workspaceBytes,
                    "The most memory that one caller has kept between calls so far.");

@@ -4,6 +4,7 @@ The binding looks PyTorch up once, so the calls run in a process of their own, w
 its script.
 """
 
+import copy
 import ctypes
 import subprocess
 import sys
@@ -25,6 +26,13 @@ new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, POINTER, ctypes.c_char_p, POIN
     ("PyCapsule_New", ctypes.pythonapi)
 )
 DLPACK_CUDA, DLPACK_CODES = 2, {"i": 0, "f": 2}
+SQUARE = """
+!X = !rf.tensor<[#rf.dim<"feature", 3>], f32>
+func.func @main(%x: !X {rf.name = "x"}) -> (!X {rf.name = "y"}) {
+  %y = rf.combine mul %x, %x : !X, !X -> !X
+  return %y : !X
+}
+"""
 
 
 class DLTensor(ctypes.Structure):
@@ -58,6 +66,9 @@ class DeviceTensor:
 
     def is_neg(self):
         return False
+
+    def detach(self):
+        return copy.copy(self)
 
     def get_device(self):
         return 0
@@ -131,6 +142,17 @@ def main():
     assert [tally(on_device)["total"].numpy() for _ in range(3)] == [4, 8, 12]
     assert tally({"index": np.int32(0)})["total"] == 13
     assert tally(on_device)["total"].numpy() == 17
+
+    # Two runs wait at their pauses, and take answers from the device and from the host.
+    source = _core.Source(SQUARE, {}).with_backward_pass([0], ["x"])
+    square = _core.PositionalFunction(
+        source.compile(_core.Target.CUDA_EMULATOR, 1), ["x"], ["y", "x:gradient"]
+    )
+    x = np.float32([1, 2, 3])
+    ([y], first), (_, second) = square.start([DeviceTensor(x)]), square.start([DeviceTensor(-x)])
+    assert np.array_equal(y.numpy(), x * x)
+    assert np.array_equal(second.resume([x])[0].numpy(), -2 * x * x)
+    assert np.array_equal(first.resume([DeviceTensor(x + 1)])[0].numpy(), 2 * x * (x + 1))
 
 
 def test_tensors_stay_on_the_device():

@@ -220,6 +220,43 @@ def test_complex_tensors():
     check(interpreted(lambda: rf.abs(z)), lambda f: f().raw_tensor.sin().sum(), z)
 
 
+def test_seeds_that_are_not_in_memory():
+    x, rows = leaf(B, F), torch.tensor([2, 0, 2])
+    jitted, embed = interpreted(lambda: rf.exp(x)), torch.nn.functional.embedding
+    check(jitted, lambda f: f().raw_tensor.sgn().sum(), x)
+    (actual,) = gradients(embed(rows, jitted().raw_tensor, sparse=True).sum(), x)
+    assert_close(actual, x.raw_tensor.exp() * torch.tensor([[1], [0], [2]]))
+
+
+def test_a_raw_tensor_that_requires_gradients_is_an_error():
+    x, raw = leaf(F), torch.randn(3)
+    jitted = interpreted(lambda: x * rf.convert_to_tensor(raw, dims=[F]))
+    check(jitted, lambda f: f().raw_tensor.sum(), x)
+    raw.requires_grad_()
+    with pytest.raises(UnsupportedError, match=r"autograd.py:\d+: .* wrap it in a Tensor"):
+        jitted()
+    stopped = interpreted(lambda: x * rf.stop_gradient(rf.convert_to_tensor(raw, dims=[F])))
+    check(stopped, lambda f: f().raw_tensor.sum(), x)
+
+
+def test_through_loops_and_branches():
+    first, second, carried, x = leaf(F), leaf(F), leaf(F), random(F)
+
+    def function(flag):
+        def body(state):
+            return state[0] + 1, rf.tanh(state[1] + state[2]), state[2] * carried, state[3] * 2
+
+        start = rf.zeros([], dtype="int32"), x, x + 1, x + 2
+        _, y, _, constant = rf.while_loop(lambda state: state[0] < 3, body, start)
+        return rf.cond(flag, lambda: y * first, lambda: y + second), constant
+
+    jitted = interpreted(function)
+    for flag, used in ((True, first), (False, second)):
+        flag = rf.convert_to_tensor(flag)
+        assert not jitted(flag)[1].raw_tensor.requires_grad
+        check(jitted, lambda f, flag=flag: f(flag)[0].raw_tensor.sum(), used, carried)
+
+
 def test_under_a_checkpoint():
     model, x = rf.Linear(F, F), leaf(B, F)
 

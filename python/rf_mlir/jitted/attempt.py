@@ -9,6 +9,7 @@ from operator import is_
 from typing import Any
 
 import returnn.frontend as rf
+import torch
 from returnn.tensor import Dim, Tensor
 
 from .._core import Source
@@ -68,6 +69,8 @@ class Attempt:
         self.arrays: dict[int, bytes] = {}
         #: The position among the outputs of the new value of a parameter.
         self.assignments: dict[str, int] = {}
+        #: The names of the constants whose raw tensors require gradients.
+        self.trained_constants: set[str] = set()
         #: The new contents of `Call.writable()`, by position.
         self.writes: dict[int, Builder] = {}
         #: The dims that the function found by ways that the walk does not follow.
@@ -119,7 +122,7 @@ class Attempt:
             self._declare_results(returned, before)
             self._declare_random_key()
             self._note_hidden_dims(states)
-            self.recorder.graph.is_differentiated = bool(requiring_gradients(self.raws))
+            self._prepare_gradients()
             return finish(self.recorder)
 
     def _add_input(self, tensor: Tensor) -> TensorValue:
@@ -227,6 +230,15 @@ class Attempt:
             graph.inputs.append(key)
             graph.assignments.pop(key, None)
             self.random_keys.append(key.name)
+
+    def _prepare_gradients(self) -> None:
+        constants = list(self.recorder.captured.values())
+        requiring = requiring_gradients([value.weight for value in constants])
+        self.trained_constants = {constants[position].name for position in requiring}
+        if requiring or requiring_gradients(self.raws):
+            self.recorder.graph.is_differentiated = True
+            for value in constants:  # A backward pass may be compiled much later.
+                value.weight = torch.as_tensor(value.weight).detach().clone()
 
     def _note_hidden_dims(self, states: DimStates) -> None:
         for dim, fields in list(states.saved.values()):

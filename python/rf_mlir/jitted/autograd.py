@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import torch
 
 from .._core import Function, PausedCall, PositionalFunction, Source
 from ..errors import UnsupportedError
+from ..tracer.locations import current_location
 from .attempt import Attempt
 from .call import requiring_gradients
 
@@ -27,10 +29,17 @@ Pattern = tuple[int, ...]
 
 def compile_trace(attempt: Attempt, source: Source, compile_: Compiler) -> Runner:
     names, reached = attempt.input_names, {}
-    if positions := {names[position]: position for position in requiring_gradients(attempt.raws)}:
-        exposed = {number for _, number in attempt.results.exposed}
-        for number, found in enumerate(source.find_sources()):
-            if number in exposed and (sources := {positions[n] for n in found if n in positions}):
+    if attempt.recorder.graph.is_differentiated:
+        positions = {names[position]: position for position in requiring_gradients(attempt.raws)}
+        found = source.find_sources()
+        for tensor, number in sorted(attempt.results.exposed, key=itemgetter(1)):
+            if not attempt.trained_constants.isdisjoint(found[number]):
+                raise UnsupportedError(
+                    f"{current_location()}: the result '{tensor.name}' depends on a raw tensor "
+                    "that requires gradients, but would be compiled in; wrap it in a Tensor "
+                    "outside the function, or detach it"
+                )
+            if sources := {positions[name] for name in found[number] if name in positions}:
                 reached[number] = sources
     if reached:
         return Differentiable(attempt, source, reached, compile_)
@@ -38,10 +47,15 @@ def compile_trace(attempt: Attempt, source: Source, compile_: Compiler) -> Runne
 
 
 class _Program:
-    def __init__(self, function: PositionalFunction, sources: list[int]) -> None:
-        self.start, self.reread = function.start, function.reread
+    def __init__(
+        self, function: Function, positional: PositionalFunction, sources: list[int]
+    ) -> None:
+        self.start, self.reread = positional.start, positional.reread
+        self.release_memory = function.release_memory
         #: The positions of the inputs whose gradients it gives.
         self.sources = sources
+        #: Whether a call has needed it, rather than only assumed it.
+        self.was_needed = False
 
 
 class Differentiable:
@@ -70,8 +84,15 @@ class Differentiable:
                 function = self._compile(self._source.with_backward_pass(pattern, names))
                 outputs = self._outputs + [f"{name}:gradient" for name in names]
                 positional = PositionalFunction(function, self._inputs, outputs)
-                self._programs[pattern] = _Program(positional, sources)
+                self._programs[pattern] = _Program(function, positional, sources)
             return self._programs[pattern]
+
+    def expect(self, program: _Program) -> None:
+        """Has the next calls run `program`. A wrong guess keeps no workspace."""
+        program.was_needed = True
+        if not self.expected.was_needed:
+            self.expected.release_memory()
+        self.expected = program
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         inputs = list(inputs)
@@ -133,16 +154,22 @@ class _Node(torch.autograd.Function):
         # The node may live on in the caller's loss, but its workspace serves the next call.
         waiting, gradients = vars(ctx).pop("waiting", None), {}
         if given:
-            program = function.program(tuple(given))
-            if waiting:
-                function.expected = program
-            if waiting and waiting.serves(program):
-                paused = waiting.paused
-            else:
-                waiting = None
-                paused = program.start(inputs)[1]
-            gradients = dict(zip(program.sources, paused.resume([*given.values()]), strict=True))
+            program, is_first = function.program(tuple(given)), waiting is not None
+            paused = waiting.paused if waiting and waiting.serves(program) else None
+            del waiting
+            if is_first:
+                function.expect(program)
+            paused = paused or program.start(inputs)[1]
+            results = paused.resume(list(map(_in_memory, given.values())))
+            gradients = dict(zip(program.sources, results, strict=True))
         return None, None, None, *(_fit(gradients.get(i), inputs[i]) for i in function.sources)
+
+
+def _in_memory(seed: torch.Tensor) -> torch.Tensor:
+    """PyTorch has tensors that store only some of their elements, or none."""
+    if seed._is_zerotensor():
+        return torch.zeros(seed.shape, dtype=seed.dtype, device=seed.device)
+    return seed if seed.layout is torch.strided else seed.to_dense()
 
 
 def _fit(gradient: torch.Tensor | None, source: torch.Tensor) -> torch.Tensor | None:

@@ -226,6 +226,7 @@ class Walk:
     def visit_array(self, array: Any) -> None:
         described = array if isinstance(array, torch.Tensor) else np.asarray(array)
         self.key.append((type(array), described.dtype, tuple(described.shape)))
+        self.key.append(getattr(array, "requires_grad", False))
         self.arrays.append(array)
 
     def visit_value(self, value: object) -> None:

@@ -67,7 +67,7 @@ class Recorder:
         # These are keyed by the id of a dim or a tensor, which their values keep alive.
         self._dim_values: dict[tuple[int, int], tuple[Dim, DimValue]] = {}
         self._extents: dict[int, Traced] = {}
-        self._captured: dict[int, TensorValue] = {}
+        self.captured: dict[int, TensorValue] = {}
         #: The weight of each parameter of the model.
         self.parameters: dict[int, TensorValue] = {}
         #: The parameters that were assigned, by their weights.
@@ -418,9 +418,9 @@ class Recorder:
             return self.raw(
                 self.cast(self._unnamed_weight(raw.astype(stored), dims, stored), dtype)
             )
-        if id(raw) not in self._captured:
-            self._captured[id(raw)] = self._unnamed_weight(raw, dims, dtype)
-        return self.raw(self.cast(self._captured[id(raw)], dtype))
+        if id(raw) not in self.captured:
+            self.captured[id(raw)] = self._unnamed_weight(raw, dims, dtype)
+        return self.raw(self.cast(self.captured[id(raw)], dtype))
 
     def _unnamed_weight(self, raw: Any, dims: Sequence[Dim], dtype: str) -> TensorValue:
         return self.weight(f"constant:{next(self._weight_numbers)}", raw, dims, dtype).value
