@@ -15,8 +15,8 @@
 namespace rf {
 namespace {
 
-/// The length that a dynamic dim is taken to have.
-constexpr double kTypicalLength = 32;
+/// The length that a dynamic dim is taken to have, and how much longer its extent is.
+constexpr double kTypicalLength = 32, kPadded = 1.5;
 /// Of values of one size, the best to store is one that a product's kernel writes anyway, then the
 /// product itself, and the worst one that needs a store of its own.
 constexpr double kEpilogueWeight = 1.1, kProductWeight = 1.2, kInlinedWeight = 1.3;
@@ -54,7 +54,9 @@ private:
     auto size = static_cast<double>(staticVolume(dimsOf(value))) *
                 elementTypeOf(value).getIntOrFloatBitWidth();
     for (DimAttr dim : dimsOf(value))
-      size *= dim.isStatic() ? 1 : kTypicalLength;
+      if (!dim.isStatic())
+        size *= kTypicalLength *
+                (dim.isRagged() && !isBoundedByLengths(dim, dimsOf(value)) ? kPadded : 1);
     Operation *op = value.getDefiningOp();
     if (!isInlined(op))
       return isProduct(op) ? size * kProductWeight : size;
