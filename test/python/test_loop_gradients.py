@@ -21,7 +21,7 @@ def gradients(function, model=None):
             for x in sources:
                 rf.set_requires_gradient(x)
             loss = sum(rf.reduce_sum(rf.sin(y), axis=y.dims) for y in function(**inputs))
-            return [rf.gradient(loss, x) for x in sources]
+            return [rf.stop_gradient(rf.gradient(loss, x)) for x in sources]
 
     return differentiate
 
@@ -119,7 +119,8 @@ def test_a_loop_with_a_cache_an_array_and_a_branch(target):
             y, state = layer(rf.tanh(frame + y), axis=single_step_dim, state=state)
             return step + 1, y, state, array.push_back(y)
 
-        y, state = rf.zeros([batch.batch, F]), layer.default_initial_state(batch_dims=[batch.batch])
+        y = rf.zeros([batch.batch, F], feature_dim=F)
+        state = layer.default_initial_state(batch_dims=[batch.batch])
         initial = rf.constant(0, dims=[]), y, state, TensorArray(y)
         *_, array = rf.while_loop(lambda s: s[0] < time.get_dim_value_tensor(), body, initial)
         return [array.stack(axis=time)]
