@@ -14,6 +14,18 @@ Value StepMask::apply(TensorBuilder &b, Value tensor) const {
   return marksActive ? b.where(condition, tensor, zero) : b.where(condition, zero, tensor);
 }
 
+bool StepMask::covers(Operation *op) const {
+  return llvm::any_of(op->getResults(),
+                      [&](Value result) { return isTensor(result) && fits(result); });
+}
+
+StepMask StepMask::within(TensorBuilder &b, const StepMask &outer) const {
+  auto isActive = [&](const StepMask &mask) {
+    return mask.marksActive ? mask.condition : b.apply(ElementwiseKind::LogicalNot, mask.condition);
+  };
+  return {b.apply(ElementwiseKind::LogicalAnd, {isActive(*this), isActive(outer)})};
+}
+
 static bool isAppended(Value tensor) {
   return llvm::any_of(tensor.getUsers(), [](Operation *user) {
     return isa<AppendOp>(user) || (isa<TransposeOp>(user) && isAppended(user->getResult(0)));
@@ -36,16 +48,29 @@ static StepMask matchChoice(OpOperand &use, Block &body) {
   return {condition, marksActive};
 }
 
-/// Whether each sequence of the results of `op` comes from the same one of its operands.
-static bool keepsApart(Operation *op, const StepMask &mask) {
+/// Whether each sequence of the results of `op` comes from the same one of its operands, as far as
+/// the uses that `count` go.
+static bool keepsApart(Operation *op, const StepMask &mask,
+                       function_ref<bool(OpOperand &)> counts) {
+  auto fits = [&](Value value) { return isTensor(value) && mask.fits(value); };
+  // Under the tag of a carried dim, the sequences would be out of sight.
+  auto isMaskDim = [&](Value value) {
+    return !isTensor(value) && llvm::is_contained(dimsOf(mask.condition), tagOf(value));
+  };
+  if (auto loop = dyn_cast<WhileOp>(op))
+    return llvm::none_of(loop.getInitial(), isMaskDim) &&
+           llvm::none_of(loop.getNext(), isMaskDim) &&
+           llvm::all_of(*loop.getBody(), [&](Operation &inner) {
+             auto reads = [&](OpOperand &use) { return fits(use.get()) && counts(use); };
+             bool isIdle = !isa<WhileOp>(inner) && llvm::none_of(inner.getOpOperands(), reads);
+             return isa<YieldOp>(inner) || isIdle || keepsApart(&inner, mask, counts);
+           });
   auto runsAlong = [&](StringRef name) {
     auto dims = op->getAttrOfType<ArrayAttr>(name);
     return dims && !intersect(toDims(dims), dimsOf(mask.condition)).empty();
   };
-  return op->getNumRegions() == 0 && !runsAlong("along") && !runsAlong("over") &&
-         !runsAlong("into") && llvm::all_of(op->getResults(), [&](Value result) {
-           return isTensor(result) && mask.fits(result);
-         });
+  return !runsAlong("along") && !runsAlong("over") && !runsAlong("into") &&
+         llvm::all_of(op->getResults(), fits);
 }
 
 StepMasks findStepMasks(Block &body, function_ref<bool(OpOperand &)> counts) {
@@ -54,11 +79,21 @@ StepMasks findStepMasks(Block &body, function_ref<bool(OpOperand &)> counts) {
     SmallVector<StepMask> wanted;
     for (OpOperand &use : op.getUses())
       if (counts(use))
-        wanted.push_back(masks.lookup_or(use.getOwner(), matchChoice(use, body)));
-    if (!wanted.empty() && wanted[0] && llvm::all_equal(wanted) && keepsApart(&op, wanted[0]))
+        wanted.push_back(
+            masks.lookup_or(body.findAncestorOpInBlock(*use.getOwner()), matchChoice(use, body)));
+    if (!wanted.empty() && wanted[0] && llvm::all_equal(wanted) &&
+        keepsApart(&op, wanted[0], counts))
       masks[&op] = wanted[0];
   }
   return masks;
+}
+
+bool leadsTo(OpOperand &use, const SetVector<Value> &reached) {
+  Operation *user = use.getOwner();
+  if (auto loop = dyn_cast<WhileOp>(isa<YieldOp>(user) ? user->getParentOp() : user))
+    return use.getOperandNumber() > 0 &&
+           reached.contains(loop.getBody()->getArgument(use.getOperandNumber() - 1));
+  return llvm::any_of(user->getResults(), [&](Value result) { return reached.contains(result); });
 }
 
 SetVector<Value> findReached(const Backward &sweep, WhileOp loop) {
@@ -97,7 +132,7 @@ SmallVector<AppendOp> findAppends(BlockArgument argument) {
   for (AppendOp op = last; op; op = op.getSource().getDefiningOp<AppendOp>())
     appends.insert(appends.begin(), op);
   ValueRange arguments = loop.getBody()->getArguments();
-  DimAttr grown = toDims(appends.front().getAlong()).front();
+  DimAttr grown = grownDim(appends);
   auto isCarried = [&](DimAttr dim) {
     return llvm::is_contained(arguments.getTypes(), DimType::get(dim.getContext(), dim));
   };

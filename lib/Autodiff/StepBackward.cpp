@@ -113,6 +113,8 @@ LogicalResult StepBackward::visit(Operation *op) {
     mask = {};
     settled = {};
   });
+  if (auto loop = dyn_cast<WhileOp>(op))
+    return differentiate(*this, loop, mask);
   if (TypeSwitch<Operation *, bool>(op)
           .Case<GatherOp, MatmulOp>([&](auto op) { return gradientOf(op) && takeOver(op); })
           .Default(false))

@@ -21,7 +21,7 @@ public:
   };
 
   StepBackward(ViewBuilder &b, ArrayRef<Operation *> ops, ValueRange sources, StepMasks masks,
-               const Afterward *afterward)
+               const Afterward *afterward = nullptr)
       : Backward(b, ops, sources), masks(std::move(masks)), afterward(afterward) {}
 
   void add(Value tensor, Value term) override;
@@ -48,5 +48,8 @@ private:
   Value settled;
   DenseMap<std::tuple<Value, Value, unsigned>, Value> maskedTensors;
 };
+
+/// For a loop in a step, in which the sequences that `mask` leaves out add nothing either.
+LogicalResult differentiate(Backward &sweep, WhileOp op, const StepMask &mask);
 
 } // namespace rf

@@ -36,10 +36,12 @@ def recurrence_with_history():
 
 @case
 def ended_sequences_with_infinite_slopes():
-    positive, scale = p.between(0.5, 2, B, T, F), p.data(V)
+    positive, factor, scale = p.between(0.5, 2, B, T, F), p.data(F), p.data(V)
 
     def body(step, old):
-        logs = p.apply("log", p.apply("mul", p.read(positive, step, T), p.apply("exp", old)))
+        frame = p.apply("sqrt", p.apply("mul", p.read(positive, step, T), p.apply("exp", old)))
+        is_early = p.apply("less", step, p.constant(3))
+        (logs,) = p.branch(is_early, lambda: [p.apply("mul", p.apply("log", frame), factor)], [frame])
         new = p.apply("sin", p.apply("mul", p.product(logs, weights, F), scale))
         new = p.apply("tanh", p.product(new, weights, V))
         return [p.apply("where", p.apply("less", step, p.lengths(T)), new, old)]

@@ -8,7 +8,7 @@ from returnn.tensor import Dim, single_step_dim
 
 from harness import Batch, assert_close
 
-F, H, V = Dim(3, name="feature"), Dim(20, name="hidden"), Dim(7, name="classes")
+F, H, V = Dim(3, name="feature"), Dim(48, name="hidden"), Dim(7, name="classes")
 
 
 def gradients(function, model=None):
