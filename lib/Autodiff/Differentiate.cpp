@@ -17,11 +17,11 @@ namespace rf {
 
 namespace {
 
-/// The ops that the outputs of `op` are computed by, in program order.
+/// The ops that the outputs of `op` are computed by since any rf.stop_gradient, in program order.
 SmallVector<Operation *> findProducers(GradientOp op) {
   SetVector<Operation *> needed;
   auto need = [&](Value value) {
-    if (value.getDefiningOp() && isAvailableAt(value, op))
+    if (value.getDefiningOp() && !value.getDefiningOp<StopGradientOp>() && isAvailableAt(value, op))
       needed.insert(value.getDefiningOp());
   };
   llvm::for_each(op.getOutputs(), need);

@@ -5,6 +5,7 @@ A probe gets the function, or an instance of the module, and the inputs.
 
 import numpy as np
 import returnn.frontend as rf
+import torch
 from returnn.tensor import Dim, Tensor
 
 from harness import Batch
@@ -326,8 +327,14 @@ probe("dropout", lambda f, i: f(i.x, 0.5, axis=F, on_forward=True))
 probe("scaled_gradient", lambda f, i: f(i.x, 0.5))
 probe("scaled_gradient_ext", lambda f, i: f(i.x, scale=0.5))
 probe("stop_gradient_scope gradient_checkpoint_scope", lambda f, i: within(f, i.x))
-probe("set_requires_gradient", lambda f, i: (f(i.v), i.v))
-probe("gradient", lambda f, i: f(rf.reduce_sum(i.v * i.v, axis=[B, F]), i.v))
+probe("set_requires_gradient", lambda f, i: (f(i.v), rf.stop_gradient(i.v)))
+probe("gradient", lambda f, i: slope(f, i.v * 2))
+
+
+def slope(gradient, x):
+    rf.set_requires_gradient(x)
+    with torch.enable_grad():
+        return rf.stop_gradient(gradient(rf.reduce_sum(x * x, axis=x.dims), x))
 
 
 def within(scope, x):

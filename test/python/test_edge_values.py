@@ -21,6 +21,7 @@ OPS = {
     "masked_select": lambda x, **arguments: rf.masked_select(x, **arguments)[0],
     "masked_scatter": lambda x, **arguments: rf.masked_scatter(x, **arguments),
     "combine": lambda a, b, kind: rf.combine(a, kind, b),
+    "logaddexp_grad": lambda a, b: logaddexp_gradient(a, b),
     "is_finite": lambda x: rf.is_finite(x),
     "where": lambda cond, true, false: rf.where(cond, true, false),
     "expand_dims": lambda x, dims: rf.expand_dims(x, dims),
@@ -38,10 +39,13 @@ MODELS = {
         **{key: getattr(rf, name) for key, name in functions.items()},
     ),
 }
-UNSUPPORTED_OPS = {"logaddexp_grad"}
 TOLERANCES = {"float16": 4e-4, "float32": 1e-5, "float64": 1e-12}
 
 ALL_CASES = json.loads((CASES / "edge_values.json").read_text())["cases"]
+
+
+def logaddexp_gradient(a, b):
+    return rf.gradient(rf.reduce_sum(rf.log_add_exp(a, b), axis=a.dims), a)
 
 
 def running_mean(model, x, state):
@@ -86,14 +90,8 @@ def declare(case):
     return batch, dims, arguments
 
 
-def test_each_op_is_run_or_listed_as_unsupported():
-    assert {case["op"] for case in ALL_CASES} == OPS.keys() | UNSUPPORTED_OPS
-
-
 @pytest.mark.filterwarnings("ignore:this reads the padding")
-@pytest.mark.parametrize(
-    "case", [case for case in ALL_CASES if case["op"] in OPS], ids=lambda case: case["name"]
-)
+@pytest.mark.parametrize("case", ALL_CASES, ids=lambda case: case["name"])
 def test_case(case, target):
     batch, dims, arguments = declare(case)
     if case["op"] in MODELS:

@@ -23,7 +23,6 @@ class Reason(enum.Enum):
 
     RANDOM = "draws random numbers"
     RAW_TENSOR = "reads raw_tensor"
-    GRADIENTS = "needs gradients"
     PADDING = "RETURNN gives the compiler's result only without the padding"
 
 
@@ -40,8 +39,6 @@ class Replay:
         self.calls += 1
         step = _ComparedStep(forward_step)
         outputs = self.rf_utils.run_model(extern_data, get_model, step, **options)
-        if "loss" in outputs.data:  # `run_model` has added its gradients to the outputs.
-            self.reasons.add(Reason.GRADIENTS)
         without_padding = partial(self._is_right_without_padding, extern_data, get_model, step)
         for target, result in step.results.items():
             try:
@@ -99,14 +96,39 @@ class _ComparedStep:
             self.forward_step(model=model, extern_data=extern_data)
             return
         # The compiler goes first, since the step may assign to parameters.
-        self.results = {t: _run_compiled(self.forward_step, model, extern_data, t) for t in TARGETS}
+        self.results = {t: _run_compiled(self._traced, model, extern_data, t) for t in TARGETS}
         random_state = torch.get_rng_state()
         self.forward_step(model=model, extern_data=extern_data)
         self.is_random = not torch.equal(random_state, torch.get_rng_state())
-        masked = _masked(rf.get_run_ctx().outputs.data)
+        gradients = _gradients(model, extern_data, _autograd)
+        masked = _masked(rf.get_run_ctx().outputs.data | gradients)
         self.outputs = masked.data
         self.required_keys = _as_raw(masked).keys()
         self.expected = _as_raw(masked, include_const_sizes=True)
+
+    def _traced(self, *, model, extern_data):
+        self.forward_step(model=model, extern_data=extern_data)
+        for name, gradient in _gradients(model, extern_data, rf.gradient).items():
+            gradient.mark_as_output(name, shape=gradient.dims)
+
+
+def _gradients(model, extern_data, differentiate):
+    """`run_model` differentiates an output called "loss". This covers the parameters, too."""
+    loss = rf.get_run_ctx().outputs.data.get("loss")
+    if loss is None:
+        return {}
+    sources = {name: p for name, p in model.named_parameters() if not p.auxiliary}
+    sources |= {key: x for key, x in extern_data.data.items() if rf.is_float_dtype(x.dtype)}
+    total = rf.reduce_sum(loss, axis=loss.dims)
+    return {f"gradient of {name}": differentiate(total, x) for name, x in sources.items()}
+
+
+def _autograd(y, x):
+    result = x.copy_template()
+    (result.raw_tensor,) = torch.autograd.grad(
+        y.raw_tensor, x.raw_tensor, retain_graph=True, materialize_grads=True
+    )
+    return result
 
 
 def _masked(tensors):
@@ -132,8 +154,6 @@ def _run_compiled(forward_step, model, extern_data, target):
 
 
 def _explain(error):
-    if isinstance(error, rf_mlir.UnsupportedError) and "gradient'" in str(error):
-        return Reason.GRADIENTS
     if isinstance(error, rf_mlir.CompileError) and "a traced tensor has no values" in str(error):
         return Reason.RAW_TENSOR
     if traceback.extract_tb(error.__traceback__)[-1].line == "assert rf.is_executing_eagerly()":

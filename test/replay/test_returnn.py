@@ -28,17 +28,6 @@ EXCEPTIONS = {
         "test_rf_attention.test_rel_pos_self_attention",
         "test_rf_signal.test_stft_after_padding",
     ],
-    # Their other outputs are still compared.
-    Reason.GRADIENTS: [
-        "test_rf_array.test_gather_3d_embed",
-        "test_rf_gradient.test_scaled_gradient",
-        "test_rf_gradient.test_scaled_gradient_tensor_scale",
-        "test_rf_label_smoothing.test_label_smoothed_log_prob_gradient",
-        "test_rf_tf_backend.test_ctc_loss_target_longer_than_input",
-        "test_rf_tf_backend.test_depthwise_conv_grad_runs",
-        "test_rf_tf_backend.test_full_model",
-        "test_rf_tf_backend.test_scatter_logsumexp_stop_gradient_scope",
-    ],
     Reason.PADDING: [
         "test_rf_array.test_copy_masked",  # RETURNN's average pooling counts the padding.
         "test_rf_array.test_masked_select",  # RETURNN selects where the mask's padding is true.

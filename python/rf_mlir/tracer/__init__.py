@@ -17,7 +17,6 @@ from .backend import TracingBackend
 from .graph import Op
 from .isolation import DimStates, replaced, traced_dims, traced_model
 from .locations import origin_of, package_of
-from .ops.gradients import check_loops
 from .printer import Text, print_ops, print_program
 from .raw import NO_VALUES, Traced
 from .recorder import Recorder
@@ -90,7 +89,6 @@ def finish(recorder: Recorder) -> _core.Source:
     """Prints and verifies the program, as the last step within `recording`."""
     signature.check_equal_dims(recorder)
     try:
-        check_loops(recorder.graph)
         program = print_program(recorder.graph)
         unused = [op for op in recorder.graph.ops if op not in program.ops and _may_be_invalid(op)]
         if unused:

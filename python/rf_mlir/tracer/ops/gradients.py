@@ -1,7 +1,6 @@
 """Ops that ask for gradients or change them."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -9,7 +8,7 @@ from returnn.tensor import Dim, Tensor
 
 from ...errors import CompileError, UnsupportedError
 from ..axes import Axis, align, axes_of, find_axes
-from ..graph import GRADIENT, Graph, Op, TensorValue, Value, path_to
+from ..graph import GRADIENT, TensorValue
 from ..isolation import replaced
 from ..literals import is_float
 from ..raw import Traced
@@ -129,52 +128,3 @@ def gradient(y: Tensor, x: Tensor) -> Tensor:
     value = r.emit(syntax, output, source, axes=source.axes, dtype=source.dtype)
     result.raw_tensor = raw.with_value(value)
     return result
-
-
-def check_loops(graph: Graph) -> None:
-    """A gradient in the body of a loop cannot go back through the earlier passes."""
-    for op in graph.ops:
-        if op.region and op.syntax.startswith(GRADIENT):
-            output, source = op.arguments
-            assert isinstance(output, Value) and isinstance(source, Value)
-            loops = path_to(op.region)[len(path_to(source.region)) :]
-            carried = [v for v in _origins([output], source) if not v.op and v.region in loops]
-            if source in _origins(carried, source):
-                raise UnsupportedError(
-                    f"{op.location}: a gradient within a loop that goes through the loop's state "
-                    "is not supported; use rf.stop_gradient on the state, or ask after the loop"
-                )
-
-
-def _origins(values: list[Value], limit: Value) -> set[Value]:
-    """All that a gradient of these reaches, but not past `limit`."""
-    found, pending = set(values), list(values)
-    while pending:
-        value = pending.pop()
-        new = set() if value is limit else set(filter(_holds_floats, _parents(value))) - found
-        found |= new
-        pending += new
-    return found
-
-
-def _holds_floats(value: Value) -> bool:
-    return isinstance(value, TensorValue) and is_float(value.dtype)
-
-
-def _parents(value: Value) -> Iterator[Value]:
-    op = value.op or (value.region.owner if value.region else None)
-    if op is None or op.is_constant:
-        return
-    operands = op.arguments
-    if op.bodies:
-        place = (op.results if value.op else op.bodies[0].arguments).index(value)
-        operands = tuple(_passed(op, place))
-    yield from (operand for operand in operands if isinstance(operand, Value))
-
-
-def _passed(op: Op, place: int) -> Iterator[object]:
-    """What a loop or a branch may have at one place of its state. A loop's condition is first."""
-    is_loop = op.syntax.startswith("rf.while")
-    for end in [op] * is_loop + [body.terminator for body in op.bodies]:
-        assert end
-        yield end.arguments[place + is_loop]
