@@ -236,5 +236,6 @@ def call(*command, status=0, **options):
 
 def call_python(*arguments, **variables):
     """Runs a fresh interpreter that finds this checkout's package."""
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "python")} | variables
+    path = os.pathsep.join(filter(None, [str(ROOT / "python"), os.getenv("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path} | variables
     return call(sys.executable, *arguments, env=environment)

@@ -108,7 +108,9 @@ class Differentiable:
 def _guess_pattern(attempt: Attempt, outputs: Pattern) -> Pattern:
     """The losses that RETURNN's `total_loss` adds up, or else all."""
     losses = attempt.context.losses.values()
-    trained = {id(loss.loss) for loss in losses if not loss.as_error and loss.scale != 0}
+    # A scale that follows from the step is no plain number, and may be 0 only for a while.
+    scaled = (loss for loss in losses if not isinstance(loss.scale, int | float) or loss.scale)
+    trained = {id(loss.loss) for loss in scaled if not loss.as_error}
     numbers = {number for tensor, number in attempt.results.exposed if id(tensor) in trained}
     return tuple(number for number in outputs if number in numbers) or outputs
 
