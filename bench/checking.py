@@ -28,6 +28,13 @@ def _gradient_errors(actual: Raw, expected: Raw, xp: ModuleType) -> dict[str, fl
     return {key: off and off / (least + norm) for key, (off, norm) in norms.items()}
 
 
+def check_finite(raw: Raw) -> None:
+    """All that can be asked of random results."""
+    for key, value in raw.items():
+        if (valid_mask(raw, key) & ~np.isfinite(value)).any():
+            raise ValueError(f"wrong result: {key} is not finite")
+
+
 def largest_error(actual: Raw, expected: Raw, xp: ModuleType = np) -> float:
     """Raises a ValueError if the results do not agree. `xp` is their module, NumPy or PyTorch."""
     worst = 0.0

@@ -74,6 +74,8 @@ class Workload:
     has_gradients: bool = True
     #: Whether the results include gradients; gradients.py says which.
     is_training: bool = False
+    #: Only in training. Each engine then has other results.
+    has_dropout: bool = False
 
     @property
     def is_model(self) -> bool:
@@ -90,8 +92,8 @@ class Workload:
             step(extern_data)
 
         def train_step(*, model: rf.Module, extern_data: TensorDict) -> None:
-            context = rf.get_run_ctx()
-            with context.train_flag_ctx(True), context.train_flag_ctx(False, func=rf.dropout):
+            flag = rf.get_run_ctx().train_flag_ctx
+            with flag(True), flag(self.has_dropout, func=rf.dropout):
                 step(extern_data)
 
         return builder.extern_data, builder.model, train_step if self.is_training else forward_step

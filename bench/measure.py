@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import peer_cache
 from batches import Raw
-from checking import largest_error
+from checking import check_finite, largest_error
 from engine import Engine
 from loops import LOOPS
 from models import MODELS, SHALLOW_CONFORMER
@@ -118,8 +118,12 @@ def measure(workload: str, profile: str, engines: list[str], options: Options) -
                 errors = []
                 for seed in (1, 0):  # Two sets of lengths expose an engine that keeps the first.
                     raw_out, results[engine] = worker.ask("run", profile, seed)
-                    errors.append(largest_error(raw_out, expected.setdefault(seed, raw_out)))
-                results[engine].error = max(errors)
+                    reference = expected.setdefault(seed, raw_out)
+                    if chosen.has_dropout:
+                        check_finite(reference | raw_out)  # Only eager gives all sizes.
+                    else:
+                        errors.append(largest_error(raw_out, reference))
+                results[engine].error = max(errors, default=0.0)
                 workers[engine] = worker
             except (EngineError, ValueError) as error:
                 results[engine] = Result(failure=str(error))

@@ -26,6 +26,9 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add_selection(parser, variants=["plain"], others=[*GROUPS["models"], *GROUPS["loops"]])
     parser.add_argument("--train", action="store_true", help="run forward and backward passes")
+    parser.add_argument(
+        "--dropout", action="store_true", help="with --train: drop out, and compare no results"
+    )
     parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["mixed"])
     parser.add_argument(
         "--engines",
@@ -45,6 +48,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds and --threads must be at least 1")
     if {*GROUPS["models"], *GROUPS["loops"]} & {*args.workloads} and "plain" not in args.variants:
         parser.error("the models and loops have only the variant plain")
+    if args.dropout and not args.train:
+        parser.error("--dropout needs --train")
     if args.train:
         args.engines = args.engines or ["rf_mlir_jit", *TRAINING_PEERS]
         unable = [name for name in args.workloads if training_name(name) not in TRAINING]
@@ -62,7 +67,8 @@ def choose_groups(args: argparse.Namespace) -> dict[str, list[str]]:
         groups[group] = [name for name in known if name in args.workloads]
     if args.train:
         for group, names in groups.items():
-            groups[group] = [name for name in map(training_name, names) if name in TRAINING]
+            wanted = (training_name(name, args.dropout) for name in names)
+            groups[group] = [name for name in wanted if name in TRAINING]
     return groups
 
 

@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import memory
 import ours
 from batches import valid_mask
-from checking import largest_error
+from checking import check_finite, largest_error
 from harness import ROOT, call
 from models import HIDDEN
 from peers import run_eagerly
@@ -41,6 +41,17 @@ def test_our_engines_give_the_gradients_of_eager(name, engine, tmp_path, monkeyp
     expected = run_eagerly(workload)(raw)
     assert any(key.endswith(".gradient") for key in expected)
     assert largest_error(ours.OURS[engine](workload).run(raw), expected) < 1e-4
+
+
+def test_dropout_is_on_only_where_it_is_asked_for():
+    plain, dropping = TRAINING["gated_ffn/train"], TRAINING["gated_ffn/train+dropout"]
+    raw = plain.inputs("tiny")
+    results = run_eagerly(dropping)(raw)
+    check_finite(results)
+    with pytest.raises(ValueError, match="output is off"):
+        largest_error(results, run_eagerly(plain)(raw))
+    with pytest.raises(ValueError, match="output is not finite"):
+        check_finite(results | {"output": results["output"] * np.nan})
 
 
 def test_a_seed_is_zero_exactly_in_its_padding():
