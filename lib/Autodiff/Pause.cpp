@@ -27,17 +27,15 @@ static SmallVector<Value> findPredecessors(Value value) {
 }
 
 SmallVector<BlockArgument> findSources(Value output) {
-  SetVector<Value> reached;
-  auto reach = [&](Value value) {
-    if (isTensor(value) && isFloat(elementTypeOf(value)))
-      reached.insert(value);
-  };
-  reach(output);
+  DenseSet<Value> reached;
   SmallVector<BlockArgument> sources;
-  for (size_t i = 0; i < reached.size(); ++i) {
-    if (auto argument = dyn_cast<BlockArgument>(reached[i]); argument && !findCarrier(argument))
+  for (SmallVector<Value> pending{output}; !pending.empty();) {
+    Value value = pending.pop_back_val();
+    if (!isTensor(value) || !isFloat(elementTypeOf(value)) || !reached.insert(value).second)
+      continue;
+    if (auto argument = dyn_cast<BlockArgument>(value); argument && !findCarrier(argument))
       sources.push_back(argument);
-    llvm::for_each(findPredecessors(reached[i]), reach);
+    llvm::append_range(pending, findPredecessors(value));
   }
   return sources;
 }

@@ -16,9 +16,10 @@ def test_the_example_of_the_loops_page_runs():
     call_python("-c", example)
 
 
-def test_the_example_of_the_jit_page_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/jit.md").read_text(), re.S)
-    call_python("-c", example)
+def test_the_examples_of_the_jit_page_run():
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/jit.md").read_text(), re.S)
+    assert len(examples) == 2
+    call_python("-c", "".join(examples))
 
 
 def test_the_example_of_random_numbers_runs():

@@ -274,6 +274,16 @@ def test_a_second_derivative_is_an_error():
     assert_close(gradients(loss, x), (2 * x.raw_tensor,))
 
 
+def test_other_kinds_of_derivatives_are_errors():
+    def call(raw):
+        return interpreted(rf.exp)(Tensor("x", [], "float32", raw_tensor=raw)).raw_tensor
+
+    with pytest.raises(UnsupportedError, match=r"under torch\.func"):
+        torch.func.grad(call)(torch.ones(()))
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(UnsupportedError, match="forward"):
+        call(torch.ones(()))
+
+
 def test_training_reuses_its_memory():
     wide = Dim(256, name="wide")
     model, x = rf.Linear(wide, wide, with_bias=False), random(B, wide)

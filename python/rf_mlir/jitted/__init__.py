@@ -17,7 +17,7 @@ from ..tracer import lock
 from ..tracer.locations import current_location
 from ..tracer.recorder import Recorder
 from .attempt import Attempt
-from .autograd import Runner, compile_trace
+from .autograd import Runner, compile_trace, refuse_other_derivatives
 from .call import Call, requiring_gradients
 from .namespaces import Namespaces
 from .planning import History, compile_call
@@ -69,6 +69,7 @@ class JitFunction(Wrapper, Generic[P, R]):
         with lock:
             if Recorder.active:
                 return self.function(*args, **kwargs)
+            refuse_other_derivatives()
             variant, run, inputs = self._start(args, kwargs)
             inputs += variant.draw_keys()
             if variant.assigns:

@@ -13,6 +13,7 @@ from operator import itemgetter
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from .._core import Function, PausedCall, PositionalFunction, Source
 from ..errors import UnsupportedError
@@ -25,6 +26,15 @@ Compiler = Callable[[Source], Function]
 Runner = Callable[[list[Any]], list[Any]]
 #: The numbers of the outputs that get seeds.
 Pattern = tuple[int, ...]
+
+
+def refuse_other_derivatives() -> None:
+    """Compiled code would drop their tangents, or could not read their tensors."""
+    if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+        raise UnsupportedError(
+            f"{current_location()}: a jitted function is not supported under torch.func or "
+            "forward-mode differentiation; use backward() or torch.autograd.grad"
+        )
 
 
 def compile_trace(attempt: Attempt, source: Source, compile_: Compiler) -> Runner:
