@@ -6,24 +6,24 @@ import torch
 from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim, single_step_dim
 
+import rf_mlir
 from harness import Batch, assert_close
 
 F, H, V = Dim(3, name="feature"), Dim(48, name="hidden"), Dim(7, name="classes")
 
 
-def gradients(function, model=None):
-    """Those of a sum over the results, with respect to the float inputs and the parameters."""
-
-    def differentiate(**inputs):
-        sources = [x for x in inputs.values() if x.dtype.startswith("float")]
-        sources += model.parameters() if model else []
-        with torch.enable_grad():
-            for x in sources:
-                rf.set_requires_gradient(x)
-            loss = sum(rf.reduce_sum(rf.sin(y), axis=y.dims) for y in function(**inputs))
-            return [rf.stop_gradient(rf.gradient(loss, x)) for x in sources]
-
-    return differentiate
+def check(batch, function, target, model=None):
+    """Compares the gradients of a sum over the results, for the float inputs and the parameters."""
+    inputs = batch.extern_data.copy_template()
+    inputs.assign_from_raw_tensor_dict_(batch.raw("harmless"))
+    floats = [x for x in inputs.data.values() if x.dtype.startswith("float")]
+    sources = [x.raw_tensor.requires_grad_() for x in [*floats, *(model or rf.Module()).parameters()]]
+    gradients = []
+    for f in rf_mlir.jit(function, target=target), function:
+        loss = sum(rf.reduce_sum(rf.sin(y), axis=y.dims).raw_tensor for y in f(**inputs.data))
+        gradients.append(torch.autograd.grad(loss, sources))
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+    return gradients[0]
 
 
 def sequences(*lengths):
@@ -43,7 +43,7 @@ def test_lstm(target):
         y, state = layer(x, state=rf.LstmState(h=h, c=c), spatial_dim=time)
         return y, state.c
 
-    batch.check(gradients(function, layer), target, model=layer)
+    check(batch, function, target, layer)
 
 
 def test_ctc_loss(target):
@@ -51,16 +51,15 @@ def test_ctc_loss(target):
     batch = Batch(4)
     time, positions = batch.dynamic("time", [30, 3, 17, 5]), batch.dynamic("targets", [9, 5, 6, 0])
     batch.add("x", [batch.batch, time, V])
+    batch.extern_data["x"].feature_dim = V
     batch.add("y", [batch.batch, positions], dtype="int32", sparse_dim=Dim(6, name="labels"))
 
     def function(x, y):
-        x.feature_dim = V
         dims = {"input_spatial_dim": time, "targets_spatial_dim": positions}
         return [rf.ctc_loss(logits=x, targets=y, blank_index=6, **dims)]
 
-    actual = batch.run(gradients(function), target)["0"]
-    assert_close(actual, batch.eager(gradients(function))["0"], tolerance=1e-4)
-    assert not actual[1].any()
+    (gradient,) = check(batch, function, target)
+    assert not gradient[1].any()
 
 
 def test_ctc_loss_with_impossible_classes(target):
@@ -104,7 +103,7 @@ def test_scan_with_attention(target):
         y, state, _ = rf.scan(spatial_dim=time, xs=x, initial=initial, ys=initial.h, body=body)
         return y, state.c
 
-    batch.check(gradients(function, model), target, model=model)
+    check(batch, function, target, model)
 
 
 def test_a_loop_with_a_cache_an_array_and_a_branch(target):
@@ -125,4 +124,4 @@ def test_a_loop_with_a_cache_an_array_and_a_branch(target):
         *_, array = rf.while_loop(lambda s: s[0] < time.get_dim_value_tensor(), body, initial)
         return [array.stack(axis=time)]
 
-    batch.check(gradients(function, layer), target, model=layer)
+    check(batch, function, target, layer)
