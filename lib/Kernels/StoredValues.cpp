@@ -23,9 +23,12 @@ void keepResults(func::ReturnOp op) {
   auto pauses = op->getBlock()->getOps<PauseOp>();
   PauseOp pause = pauses.empty() ? PauseOp() : *pauses.begin();
   for (OpOperand &use : op->getOpOperands()) {
-    KeepOp kept = keepAfter(use.get(), use.get().getType());
+    // The result of a loop reaches the pause and the return through a transpose each.
+    bool isHandedOver = pause && use.getOperandNumber() < pause.getNumOperands();
+    Value value = isHandedOver ? pause.getOperand(use.getOperandNumber()) : use.get();
+    KeepOp kept = keepAfter(value, value.getType());
     use.set(kept);
-    if (pause && use.getOperandNumber() < pause.getNumOperands())
+    if (isHandedOver)
       pause.setOperand(use.getOperandNumber(), kept);
     else if (pause && kept->isBeforeInBlock(pause))
       kept->moveAfter(pause);
