@@ -41,7 +41,9 @@ def ended_sequences_with_infinite_slopes():
     def body(step, old):
         frame = p.apply("sqrt", p.apply("mul", p.read(positive, step, T), p.apply("exp", old)))
         is_early = p.apply("less", step, p.constant(3))
-        (logs,) = p.branch(is_early, lambda: [p.apply("mul", p.apply("log", frame), factor)], [frame])
+        (logs,) = p.branch(
+            is_early, lambda: [p.apply("mul", p.apply("log", frame), factor)], [frame]
+        )
         new = p.apply("sin", p.apply("mul", p.product(logs, weights, F), scale))
         new = p.apply("tanh", p.product(new, weights, V))
         return [p.apply("where", p.apply("less", step, p.lengths(T)), new, old)]

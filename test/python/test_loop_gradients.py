@@ -17,7 +17,9 @@ def check(batch, function, target, model=None):
     inputs = batch.extern_data.copy_template()
     inputs.assign_from_raw_tensor_dict_(batch.raw("harmless"))
     floats = [x for x in inputs.data.values() if x.dtype.startswith("float")]
-    sources = [x.raw_tensor.requires_grad_() for x in [*floats, *(model or rf.Module()).parameters()]]
+    sources = [
+        x.raw_tensor.requires_grad_() for x in [*floats, *(model or rf.Module()).parameters()]
+    ]
     gradients = []
     for f in rf_mlir.jit(function, target=target), function:
         loss = sum(rf.reduce_sum(rf.sin(y), axis=y.dims).raw_tensor for y in f(**inputs.data))
