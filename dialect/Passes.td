@@ -188,6 +188,11 @@ def ArrangeProducts : RF_FunctionPass<"rf-arrange-products"> {
     lists the summed dims from the outermost to the innermost. Weights become
     tiles of about 64 columns, each contiguous in the order in which a kernel
     reads it. Since the tiles depend on weights alone, they are made at load.
+    Each call makes them for an input that is no matrix, such as a filter, and
+    for one that a loop would transpose in each iteration.
+
+    A sum over frames, such as the gradient of a weight, takes windows as its
+    rows. Otherwise its columns are the innermost dim of its result.
   }];
   let options = [Option<"packWeights", "pack-weights", "bool", "true", "Cut weights into tiles">];
 }
@@ -251,8 +256,9 @@ def CPUTileProducts : Pass<"rf-cpu-tile-products", "::mlir::ModuleOp"> {
   let summary = "Turn matrix products and transposes into calls of register kernels";
   let description = [{
     A `linalg.matmul` on row-major views calls a function that holds a tile of
-    six rows in registers. A `memref.prefetch` before it names the next weights,
-    which it fetches meanwhile. A
+    six rows in registers. Its left side may also be column-major. A
+    `memref.prefetch` before it names the next right side, which it fetches
+    meanwhile: by its start, or as a whole view if that has another stride. A
     `linalg.transpose` calls one that shuffles square blocks. Each function is
     generated once per module.
   }];

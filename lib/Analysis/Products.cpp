@@ -11,10 +11,11 @@ constexpr int64_t kFewestColumns = 5;
 /// The most rows or columns per position along a major dim, and the most features of an attention.
 constexpr int64_t kMostMinors = 256, kMostFeatures = 4096;
 
-/// The same for the depth, which bounds the memory of a task.
-constexpr int64_t kMostDepth = 1 << 14;
+/// The same for a static and a dynamic depth, which bounds the memory of a task.
+constexpr int64_t kMostDepth = 1 << 14, kMostDepthPerFrame = 1 << 10;
 
 Dims MatrixAxis::dims() const { return unite(major, minors); }
+Dims MatrixAxis::allDims() const { return sequences ? unite(sequences, dims()) : dims(); }
 int64_t MatrixAxis::inner() const { return staticVolume(minors); }
 
 static Dims dynamicFirst(DimsRef dims) {
@@ -34,10 +35,18 @@ static Dims parentsIn(DimsRef space, DimAttr except = {}) {
 
 /// Takes as many dims as it can from the end of `dims`, which must not be empty.
 static MatrixAxis takeAxis(Dims &dims, int64_t mostMinors) {
-  MatrixAxis axis{dims.pop_back_val(), {}};
+  MatrixAxis axis{dims.pop_back_val(), {}, {}};
   while (!dims.empty() && axis.major.isStatic() && staticVolume(axis.dims()) <= mostMinors)
-    axis = {dims.pop_back_val(), axis.dims()};
+    axis = {dims.pop_back_val(), axis.dims(), {}};
   return axis;
+}
+
+/// The one of `own` that the lengths of `time` vary over, else the last of `free`, else null.
+static DimAttr findSequences(DimAttr time, DimsRef own, DimsRef free, DimsRef space) {
+  if (DimsRef per = time.getPer();
+      per.size() == 1 && !per[0].isRagged() && isSubset(per, subtract(own, parentsIn(space, time))))
+    return per[0];
+  return free.empty() ? DimAttr() : free.back();
 }
 
 static bool hasAtLeast(DimsRef dims, int64_t count) {
@@ -63,15 +72,14 @@ std::optional<MatmulLayout> MatmulLayout::of(Value lhs, Value rhs, DimsRef over)
   MatmulLayout layout;
   layout.rows = takeAxis(rows, kMostMinors);
   layout.columns = takeAxis(columns, kMostMinors);
-  layout.depth = takeAxis(depth, kMostDepth);
-  layout.outerDepth = parentsFirst(subtract(over, layout.depth.dims()));
-  DimAttr time = layout.rows.major;
-  if (DimsRef per = time.getPer(); per.size() == 1 && !per[0].isRagged() &&
-                                   isSubset(per, subtract(ownRows, parentsIn(space, time))))
-    layout.sequences = per[0];
-  else if (!rows.empty())
-    layout.sequences = rows.back();
-  layout.grid = subtract(subtract(space, over), unite(layout.allRows(), layout.columns.dims()));
+  layout.depth = takeAxis(depth, areStatic(over) ? kMostDepth : kMostDepthPerFrame);
+  layout.rows.sequences = findSequences(layout.rows.major, ownRows, rows, space);
+  // The tiles of a weight are no single matrix over a longer depth.
+  if (!areStatic(over))
+    layout.depth.sequences = findSequences(layout.depth.major, over, depth, space);
+  layout.outerDepth = parentsFirst(subtract(over, layout.depth.allDims()));
+  layout.grid =
+      subtract(subtract(space, over), unite(layout.rows.allDims(), layout.columns.dims()));
   return layout;
 }
 
@@ -83,7 +91,7 @@ bool areSiblings(MatmulOp a, MatmulOp b) {
   std::optional<MatmulLayout> first = MatmulLayout::of(a), second = MatmulLayout::of(b);
   return first && second && (a.getLhs() == b.getLhs() || a.getRhs() == b.getRhs()) &&
          a.getOver() == b.getOver() && isSameSet(dimsOf(a.getLhs()), dimsOf(b.getLhs())) &&
-         first->allRows() == second->allRows() &&
+         first->rows.allDims() == second->rows.allDims() &&
          isSameSet(dimsOf(a.getRhs()), dimsOf(b.getRhs())) &&
          first->columns.dims() == second->columns.dims();
 }
@@ -107,10 +115,6 @@ int64_t MatmulLayout::columnTile() const {
   return best;
 }
 
-Dims MatmulLayout::allRows() const {
-  return sequences ? unite(sequences, rows.dims()) : rows.dims();
-}
-
 /// Static dims of the grid, such as heads, go next to the columns, with which they are often
 /// merged.
 static Dims orderResult(DimsRef grid, DimsRef rows, DimsRef columns) {
@@ -118,7 +122,7 @@ static Dims orderResult(DimsRef grid, DimsRef rows, DimsRef columns) {
   return unite(parentsFirst(unite(unite(outer, rows), grid)), columns);
 }
 
-Dims MatmulLayout::resultOrder() const { return orderResult(grid, allRows(), columns.dims()); }
+Dims MatmulLayout::resultOrder() const { return orderResult(grid, rows.allDims(), columns.dims()); }
 Dims AttentionLayout::resultOrder() const { return orderResult(grid, query, columns); }
 
 std::optional<AttentionLayout> AttentionLayout::of(Value scores, Value values, DimAttr key) {

@@ -267,7 +267,7 @@ private:
           tiles.shift(product.rows, row, b.index(0)),
           tiles.shift(product.columns, b.index(0), b.sub(columns.begin, product.firstColumn)),
           product.sums, box.at(query).size, columns.size, tiles.count(product.depth, box),
-          /*isFirst=*/true);
+          /*isFirst=*/b.boolean(true));
       storage.tensors[product.op->getResult(0)] =
           tiles.place(product.sums, query, product.column, band);
     }
@@ -321,7 +321,7 @@ private:
       generic.finish();
     });
     tiles.multiply(weights, values, tiles.shift(totals, row, b.index(0)), box.at(query).size,
-                   tiles.count(layout.columns, box), shared, /*isFirst=*/false);
+                   tiles.count(layout.columns, box), shared, /*isFirst=*/b.boolean(false));
     if (!isCausal)
       return;
     Buffer weight = tiles.place(weights, query, key, box);

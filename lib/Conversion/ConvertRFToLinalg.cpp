@@ -205,9 +205,10 @@ private:
         storage.tensors[result] = memory.allocate(result, slot);
     }
     for (auto matmul : kernel.getOps<MatmulOp>())
-      if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul);
-          layout && layout->isRagged())
-        memory.fetchStarts(layout->rows.major);
+      if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul))
+        for (const MatrixAxis &axis : {layout->rows, layout->depth})
+          if (axis.isRagged())
+            memory.fetchStarts(axis.major);
     if (std::optional<GemmShape> gemm = GemmShape::of(kernel);
         storage.isOnGPU && gemm && gemm->ragged)
       memory.fetchStarts(gemm->ragged);

@@ -1,8 +1,9 @@
 //===- GemmEmitter.cpp - Matmuls as calls of cuBLASLt ---------------------===//
 //
 // An operand that is no matrix in memory is first evaluated into staging memory, and a result that
-// the call cannot finish goes there for a kernel with the epilogue. The rows take turns in that
-// memory, in chunks that run through the ends of sequences.
+// the call cannot finish goes there for a kernel with the epilogue. The frames take turns in that
+// memory, in chunks that run through the ends of sequences. They are the rows, or else the depth,
+// and then each call adds to the sums of the one before.
 //
 //===----------------------------------------------------------------------===//
 #include "Emitters.h"
@@ -24,27 +25,20 @@ class GemmEmitter {
 public:
   GemmEmitter(CodeBuilder &b, Storage &storage, const GemmPlan &plan)
       : b(b), storage(storage), plan(plan), element(elementTypeOf(plan.calls.front().value)),
-        rows(plan.rows), elementBytes(element.isF32() ? 4 : 8) {
-    bool hasSequences = plan.ragged || (rows.size() > 1 &&
-                                        (!rows[1].isStatic() || staticVolume(rows[1]) > kTaskSize));
-    frameDims = rows.take_front(hasSequences ? 2 : 1);
-    minors = rows.drop_front(frameDims.size());
+        framed(plan.sumsFrames ? plan.depth : plan.rows), elementBytes(element.isF32() ? 4 : 8) {
+    bool hasSequences =
+        plan.ragged ||
+        (framed.size() > 1 && (!framed[1].isStatic() || staticVolume(framed[1]) > kTaskSize));
+    frameDims = framed.take_front(hasSequences ? 2 : 1);
+    minors = framed.drop_front(frameDims.size());
   }
 
   void emit() {
     Value frames = plan.ragged ? storage.dims.at(plan.ragged).total : count(frameDims);
-    Value zero = b.index(0), results = b.count({frames, count(perFrame(plan.columns))});
-    b.branch(b.isBelow(zero, results), [&] {
-      Value step = reserveStaging(frames);
-      for (auto [rhs, staged] : stagedRhs)
-        evaluateInto(whole(staged, rhsDims()), rhs, rhsDims());
-      if (!step)
-        return emitChunk(zero, frames);
-      b.loop(zero, b.ceilDiv(frames, step), [&](Value index) {
-        Value at = b.mul(index, step);
-        emitChunk(at, b.min(b.add(at, step), frames));
-      });
-    });
+    Value results =
+        plan.sumsFrames ? count(wholeDims()) : b.count({frames, count(perFrame(plan.columns))});
+    b.branch(b.isBelow(b.index(0), results),
+             [&] { plan.sumsFrames ? sumFrames(frames) : mapFrames(frames); });
     for (const GemmPlan::Call &call : plan.calls)
       storage.tensors.erase(call.value);
   }
@@ -54,32 +48,41 @@ private:
   /// The order of the dims in staging memory, after those of the frames.
   Dims perFrame(DimsRef across) const { return unite(unite(minors, plan.batch), across); }
   Dims withFrames(DimsRef across) const { return unite(frameDims, perFrame(across)); }
-  Dims rhsDims() const { return unite(unite(plan.depth, plan.batch), plan.columns); }
+  /// Those of the one of the right side and the result that has no frames.
+  Dims wholeDims() const {
+    return unite(unite(plan.sumsFrames ? plan.rows : plan.depth, plan.batch), plan.columns);
+  }
 
   /// Gives the frames of a chunk, or null if nothing is staged frame by frame.
   Value reserveStaging(Value frames) {
     stagedResults.resize(plan.calls.size());
-    SmallVector<std::pair<Value *, Value>> parts;
+    SmallVector<std::pair<Value *, Value>> parts, wholeParts;
+    auto add = [&](Value &staged, bool hasFrames) {
+      (hasFrames ? parts : wholeParts)
+          .emplace_back(&staged, count(hasFrames ? perFrame(plan.columns) : wholeDims()));
+    };
     if (llvm::any_of(plan.calls, [](const GemmPlan::Call &call) { return !call.lhs; }))
-      parts.emplace_back(&stagedLhs, count(perFrame(plan.depth)));
-    for (auto [call, staged] : llvm::zip_equal(plan.calls, stagedResults))
+      parts.emplace_back(&stagedLhs, count(perFrame(plan.sumsFrames ? plan.rows : plan.depth)));
+    for (auto [call, staged] : llvm::zip_equal(plan.calls, stagedResults)) {
       if (!call.result)
-        parts.emplace_back(&staged, count(perFrame(plan.columns)));
+        add(staged, !plan.sumsFrames);
+      if (!call.rhs)
+        stagedRhs[MatmulOp(call.op).getRhs()] = {};
+    }
+    for (auto &[rhs, staged] : stagedRhs)
+      add(staged, plan.sumsFrames);
     Value step, one = b.index(1), size = b.index(elementBytes);
     if (!parts.empty()) {
       Value frameSize = b.index(0);
       for (auto [part, elements] : parts)
         frameSize = b.add(frameSize, elements);
       Value limit = b.div(b.callRuntime("rf_staging_limit", b.getIndexType(), {}).front(), size);
+      frames = b.max(frames, one);
       step = b.ceilDiv(frames, b.ceilDiv(frames, b.max(b.div(limit, b.max(frameSize, one)), one)));
       for (auto &[part, elements] : parts)
         elements = b.mul(elements, step);
     }
-    for (const GemmPlan::Call &call : plan.calls)
-      if (!call.rhs)
-        stagedRhs[MatmulOp(call.op).getRhs()] = {};
-    for (auto &[rhs, staged] : stagedRhs)
-      parts.emplace_back(&staged, count(rhsDims()));
+    parts.append(wholeParts);
     if (parts.empty())
       return step;
 
@@ -109,7 +112,7 @@ private:
   /// The positions along the last of the frames' dims that a sequence has within the chunk.
   std::pair<Value, Value> rangeInChunk(const Box &box) {
     DimAttr time = frameDims.back();
-    Value zero = b.index(0), start = zero, length = storage.bound(b, time, rows, cornerOf(box));
+    Value zero = b.index(0), start = zero, length = storage.bound(b, time, framed, cornerOf(box));
     if (plan.ragged) {
       const Buffer &starts = storage.dims.at(time).starts;
       start = toIndex(b, starts.load(b, cornerOf(box)), starts.element);
@@ -156,71 +159,119 @@ private:
     launch(dims, [&](GenericBuilder &generic) { generic.store(target, generic.evaluate(tensor)); });
   }
 
-  /// A memref over the batch, `down` and `across`: of `stored` if that is set, else of `staged`.
+  /// A memref over the batch, `down` and `across`: of `stored` if that is set, else of `staged`,
+  /// which has its frames outermost.
   Value view(const std::optional<StoredMatrices> &stored, Value staged, DimsRef down,
              DimsRef across) {
-    StoredMatrices matrices = stored.value_or(StoredMatrices{
-        staged, 0, {Count::of(across), Count::of(unite(plan.batch, across)), Count::of({})}});
+    size_t outer = across == framed ? 2 : 1;
+    DimsRef inner = outer == 2 ? down : across;
+    StoredMatrices matrices{staged, 0, {Count::of(inner), Count::of({}), Count::of({})}};
+    matrices.strides[outer] = Count::of(unite(plan.batch, inner));
+    matrices = stored.value_or(matrices);
     auto strides = llvm::map_to_vector(
         matrices.strides, [&](const Count &stride) { return stride.emit(b, storage); });
-    Value offset = b.index(matrices.offset), height = count(down);
-    if (down == rows) {
-      height = b.mul(b.sub(end, first), count(minors));
+    Value offset = b.index(matrices.offset);
+    SmallVector<Value> sizes{count(plan.batch), count(down), count(across)};
+    if (down == framed || across == framed) {
+      sizes[outer] = b.mul(b.sub(end, first), count(minors));
       if (stored)
-        offset = b.add(offset, b.mul(b.mul(first, count(minors)), strides[1]));
+        offset = b.add(offset, b.mul(b.mul(first, count(minors)), strides[outer]));
     }
     SmallVector<int64_t> unknown(3, ShapedType::kDynamic);
     auto type = MemRefType::get(
         unknown, element, StridedLayoutAttr::get(b.getContext(), ShapedType::kDynamic, unknown));
-    return memref::ReinterpretCastOp::create(b, type, matrices.memory, offset,
-                                             {count(plan.batch), height, count(across)}, strides);
+    return memref::ReinterpretCastOp::create(b, type, matrices.memory, offset, sizes, strides);
   }
 
-  void emitCall(const GemmPlan::Call &call, Value rhs, Value sums) {
-    Value result = view(call.result, sums, rows, plan.columns);
+  void emitCall(const GemmPlan::Call &call, Value sums) {
+    Value result = view(call.result, sums, plan.rows, plan.columns);
     auto term = [&](const std::optional<StoredMatrices> &stored) {
-      return stored ? view(stored, {}, rows, plan.columns) : result;
+      return stored ? view(stored, {}, plan.rows, plan.columns) : result;
     };
-    int64_t epilogue = (call.residual ? runtime::kAddsResidual : 0) |
-                       (call.bias ? runtime::kAddsBias : 0) |
-                       (call.appliesRelu ? runtime::kAppliesRelu : 0);
+    Value epilogue = b.index((call.residual ? runtime::kAddsResidual : 0) |
+                             (call.bias ? runtime::kAddsBias : 0) |
+                             (call.appliesRelu ? runtime::kAppliesRelu : 0));
+    if (plan.sumsFrames)
+      epilogue = b.select(b.isBelow(b.index(0), first), b.index(runtime::kAddsResidual), epilogue);
+    Value rhs = stagedRhs.lookup(MatmulOp(call.op).getRhs());
     b.callRuntime(element.isF32() ? "rf_gemm_f32" : "rf_gemm_f64", {},
-                  {view(call.lhs, stagedLhs, rows, plan.depth),
+                  {view(call.lhs, stagedLhs, plan.rows, plan.depth),
                    view(call.rhs, rhs, plan.depth, plan.columns), term(call.residual),
-                   term(call.bias), result, b.index(epilogue)});
+                   term(call.bias), result, epilogue});
   }
 
-  void emitChunk(Value from, Value to) {
-    first = from;
-    end = to;
+  /// Without a `step`, all frames are one chunk.
+  void forEachChunk(Value frames, Value step, function_ref<void()> visit) {
+    first = b.index(0);
+    end = frames;
+    if (!step)
+      return visit();
+    b.loop(first, b.ceilDiv(frames, step), [&](Value index) {
+      first = b.mul(index, step);
+      end = b.min(b.add(first, step), frames);
+      visit();
+    });
+  }
+
+  void emitCalls() {
+    DimsRef across = plan.sumsFrames ? plan.rows : plan.depth;
     Value lastStaged;
     for (auto [call, sums] : llvm::zip_equal(plan.calls, stagedResults)) {
-      Value lhs = MatmulOp(call.op).getLhs(), rhs = stagedRhs.lookup(MatmulOp(call.op).getRhs());
+      Value lhs = MatmulOp(call.op).getLhs();
       if (!call.lhs && std::exchange(lastStaged, lhs) != lhs)
-        evaluateInto(chunk(stagedLhs, plan.depth), lhs, withFrames(plan.depth));
-      Buffer target = call.result ? storage.tensors.at(KeepOp(call.keep).getResult())
-                                  : chunk(sums, plan.columns);
-      auto clear = [&](GenericBuilder &generic) {
-        generic.store(target, arith::ConstantOp::create(generic.builder(), b.getZeroAttr(element)));
-      };
-      b.branch(
-          b.isBelow(b.index(0), count(plan.depth)), [&] { emitCall(call, rhs, sums); },
-          [&] { launch(withFrames(plan.columns), clear); });
-      storage.tensors[call.value] = target;
+        evaluateInto(chunk(stagedLhs, across), lhs, withFrames(across));
+      emitCall(call, sums);
     }
+  }
+
+  /// Fills the results over `dims` by `multiply`, or with zeros if `depth` is 0, and runs the
+  /// epilogue.
+  void emitResults(DimsRef dims, Value depth, function_ref<void()> multiply) {
+    SmallVector<Buffer> targets;
+    for (auto [call, sums] : llvm::zip_equal(plan.calls, stagedResults))
+      targets.push_back(call.result       ? storage.tensors.at(KeepOp(call.keep).getResult())
+                        : plan.sumsFrames ? whole(sums, dims)
+                                          : chunk(sums, plan.columns));
+    auto clear = [&](GenericBuilder &generic) {
+      for (const Buffer &target : targets)
+        generic.store(target, arith::ConstantOp::create(generic.builder(), b.getZeroAttr(element)));
+    };
+    b.branch(b.isBelow(b.index(0), depth), multiply, [&] { launch(dims, clear); });
+    for (auto [call, target] : llvm::zip_equal(plan.calls, targets))
+      storage.tensors[call.value] = target;
     if (!plan.epilogue.empty())
-      launch(withFrames(plan.columns), [&](GenericBuilder &generic) {
+      launch(dims, [&](GenericBuilder &generic) {
         for (KeepOp keep : plan.epilogue)
           generic.write(keep, generic.evaluate(keep.getSource()));
       });
+  }
+
+  void mapFrames(Value frames) {
+    Value step = reserveStaging(frames);
+    for (auto [rhs, staged] : stagedRhs)
+      evaluateInto(whole(staged, wholeDims()), rhs, wholeDims());
+    forEachChunk(frames, step, [&] {
+      emitResults(withFrames(plan.columns), count(plan.depth), [&] { emitCalls(); });
+    });
+  }
+
+  void sumFrames(Value frames) {
+    Value step = reserveStaging(frames);
+    emitResults(wholeDims(), b.count({frames, count(minors)}), [&] {
+      forEachChunk(frames, step, [&] {
+        for (auto [rhs, staged] : stagedRhs)
+          evaluateInto(chunk(staged, plan.columns), rhs, withFrames(plan.columns));
+        emitCalls();
+      });
+    });
   }
 
   CodeBuilder &b;
   Storage &storage;
   const GemmPlan &plan;
   Type element;
-  /// Chunks are cut along the first one or two dims of the rows, whose positions are the frames.
-  DimsRef rows, frameDims, minors;
+  /// Chunks are cut along the first one or two dims of `framed`, whose positions are the frames.
+  DimsRef framed, frameDims, minors;
   int64_t elementBytes;
   /// The left sides take turns in one memory.
   Value stagedLhs;

@@ -21,8 +21,9 @@ std::optional<GemmShape> GemmShape::of(KernelOp kernel) {
     return shape;
   shape.ragged = ragged.front();
   DimsRef per = shape.ragged.getPer();
+  shape.sumsFrames = isSubset(ragged, shape.depth);
   if (ragged.size() > 1 || per.size() > 1 || per[0].isRagged() ||
-      !isSubset(unite(per, ragged), shape.rows))
+      !isSubset(unite(per, ragged), shape.sumsFrames ? shape.depth : shape.rows))
     return std::nullopt;
   return shape;
 }
@@ -45,12 +46,12 @@ void GemmPlan::chooseOrders(MatmulOp op) {
     rows = left->sort(rows);
     depth = left->sort(depth);
   }
-  if (ragged)
-    rows = unite(unite(ragged.getPer(), ragged), rows);
+  if (Dims &framed = sumsFrames ? depth : rows; ragged)
+    framed = unite(unite(ragged.getPer(), ragged), framed);
   if (right)
     columns = right->sort(columns);
   // Windows keep their order, in which they are copied in whole vectors. Their filter is smaller.
-  if (left && right && !find(op.getLhs(), rows, depth))
+  if (left && right && !sumsFrames && !find(op.getLhs(), rows, depth))
     depth = right->sort(depth);
 }
 

@@ -7,12 +7,14 @@ namespace rf {
 
 /// The dims of matmuls whose lengths let each be one batch of equal products of matrices.
 struct GemmShape {
-  /// None for an attention, or if any lengths matter but those of one dim of the rows.
+  /// None for an attention, or if any lengths matter but those of one dim of the rows or depth.
   static std::optional<GemmShape> of(KernelOp kernel);
 
   Dims batch, rows, columns, depth;
-  /// The dim of the rows that ends at each sequence's length, or null.
+  /// The dim that ends at each sequence's length, or null.
   DimAttr ragged;
+  /// Whether that is part of the depth, as for the gradient of a weight.
+  bool sumsFrames = false;
 };
 
 /// A batch of matrices that a GEMM can use where it is.

@@ -1,370 +1,323 @@
 //===- MatmulEmitter.cpp - The kernel of matmuls and their epilogue -------===//
 //
-// A task has a tile of rows and some tiles of columns. Rows run through the ends of sequences, so
-// the tiles are full whatever the lengths. Operands that are no plain matrices, such as windows,
-// are first evaluated into the task's memory. The sums stay there too, until the epilogue has read
-// them. Each sum is added up in one order, so the tiles have no effect on the results.
+// A task has a tile of rows and some tiles of columns. Rows and depth run through the ends of
+// sequences, so the tiles are full whatever the lengths. Operands that are no plain matrices, such
+// as windows, are first evaluated into the task's memory. The sums stay there too, until the
+// epilogue has read them. Each sum is added up in one order, so the tiles have no effect on the
+// results. Only a small result has its depth cut into chunks, which follow from the sizes alone.
 //
 //===----------------------------------------------------------------------===//
 #include "Emitters.h"
+#include "Frames.h"
 #include "GenericBuilder.h"
+#include "MatmulPlan.h"
+#include "Schedule.h"
 #include "Tiles.h"
-#include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
+
+#include <numeric>
 
 namespace rf {
 namespace {
 
-/// The most rows of a tile, and the fewest that are worth a pass over the weights.
-constexpr int64_t kRows = 192, kRowsOnGPU = 64, kFewRows = 48;
-/// In elements: the rows that a task puts together, which stay in the second-level cache.
-constexpr int64_t kStagedSize = 1 << 17;
-/// A dynamic or longer depth is cut into blocks.
-constexpr int64_t kLongestDepth = 1 << 14, kDepthBlock = 256, kDepthBlockOnGPU = 32;
-/// From this depth on, a tile takes longer than fetching its place in the result.
-constexpr int64_t kLongDepth = 128;
-constexpr int64_t kWidestTile = 256, kTasksPerThread = 4;
+using Product = MatmulPlan::Product;
 
 class MatmulEmitter {
 public:
-  MatmulEmitter(CodeBuilder &b, Storage &storage, KernelOp kernel, const MatmulLayout &layout)
-      : b(b), storage(storage), kernel(kernel), layout(layout),
-        products(llvm::to_vector(kernel.getOps<MatmulOp>())),
-        space(uniteDims(products.front().getOperands())), rows(layout.rows.dims()),
-        columns(layout.columns.dims()), depth(layout.depth.dims()),
-        tiles(b, storage, elementTypeOf(products.front())), columnTile(layout.columnTile()),
-        isRagged(layout.isRagged()) {
-    chooseSizes();
-  }
+  MatmulEmitter(CodeBuilder &b, Storage &storage, KernelOp kernel, const MatmulPlan &plan)
+      : b(b), storage(storage), kernel(kernel), plan(plan), products(plan.products),
+        space(uniteDims({products.front().lhs, products.front().rhs})), rows(plan.rows.dims()),
+        columns(plan.columns.dims()), depth(plan.depth.dims()),
+        tiles(b, storage, elementTypeOf(products.front().result)),
+        rowFrames(b, storage, plan.rows, space), depthFrames(b, storage, plan.depth, space) {}
 
   void emit() {
-    Value one = b.index(1), frames = countFrames(nullptr);
-    Value columnTiles = b.ceilDiv(storage.extent(b, layout.columns.major), b.index(columnTile));
-    Value rowTiles = b.ceilDiv(frames, b.index(rowTile)), groups = columnTiles;
-    SmallVector<Value> counts = storage.extents(b, layout.grid);
+    if (plan.mostChunks > 1)
+      reserveChunks();
+    emitTasks();
+    if (chunks)
+      combineChunks();
+    for (const Product &product : products)
+      storage.tensors.erase(product.result);
+  }
+
+private:
+  /// A block of a right side: its tile of columns, and its first frame of the depth.
+  struct Place {
+    Value tile, frame;
+  };
+
+  void emitTasks() {
+    Value one = b.index(1), frames = rowFrames.count(nullptr);
+    Value columnTiles = b.ceilDiv(storage.extent(b, plan.columns.major), b.index(plan.tileColumns));
+    Value rowTiles = b.ceilDiv(frames, b.index(plan.tileRows)), groups = columnTiles;
+    SmallVector<Value> counts = storage.extents(b, plan.grid);
+    if (chunks)
+      counts.push_back(chunks);
     if (!storage.isOnGPU) {
       // Rows are shared out first: then a thread finds what it wrote in its own cache.
       Value threads = b.callRuntime("rf_thread_count", b.getIndexType(), {}).front();
       Value points = b.max(b.count(counts), one), sharers = b.ceilDiv(threads, points);
-      Value most = b.div(b.mul(frames, b.index(layout.rows.inner())), b.index(kFewRows));
+      Value most = b.div(b.mul(frames, b.index(plan.rows.inner())), b.index(kFewRows));
       Value even = b.mul(b.ceilDiv(rowTiles, sharers), sharers);
       rowTiles = b.max(rowTiles, b.min(even, b.min(most, frames)));
       Value wanted = b.mul(sharers, b.index(kTasksPerThread));
-      if (!stagedRows.empty() && !isBlocked)
+      if (!plan.stagedRows.empty() && !plan.isBlocked)
         groups = b.min(groups, b.ceilDiv(wanted, b.max(rowTiles, one)));
     }
     Value height = b.ceilDiv(frames, b.max(rowTiles, one));
     Value width = b.ceilDiv(columnTiles, b.max(groups, one));
+    Value steps = b.count(storage.extents(b, unite(plan.outerDepth, plan.depth.allDims())));
     // A multiply-add takes a fraction of the time of other element operations.
     Value work = b.count({height, width,
-                          b.index(layout.rows.inner() * tileWidth() * std::ssize(products) / 4),
-                          b.count(storage.extents(b, unite(layout.outerDepth, depth)))});
+                          b.index(plan.rows.inner() * plan.tileWidth() * std::ssize(products) / 4),
+                          chunks ? b.div(steps, chunks) : steps});
     counts.append({rowTiles, groups});
     b.parallel(counts, work, [&](ValueRange task) {
       allocate();
       Box box = storage.wholeBox(b, space);
-      for (auto [dim, position] : llvm::zip(layout.grid, task))
+      for (auto [dim, position] : llvm::zip(plan.grid, task))
         box[dim] = {position, {}};
-      storage.splitAtLengths(b, box, intersect(raggedIn(space), layout.grid),
-                             [&](const Box &valid) {
-                               first = b.mul(task[layout.grid.size()], height);
-                               end = b.min(b.add(first, height), countFrames(&valid));
-                               b.branch(b.isBelow(first, end),
-                                        [&] { emitTask(valid, b.mul(task.back(), width), width); });
-                             });
+      chunk = chunks ? task[plan.grid.size()] : Value();
+      storage.splitAtLengths(b, box, intersect(raggedIn(space), plan.grid), [&](const Box &valid) {
+        Value first = b.mul(task[task.size() - 2], height);
+        Value end = b.min(b.add(first, height), rowFrames.count(&valid));
+        b.branch(b.isBelow(first, end), [&] {
+          rowFrames.select(first, end, valid);
+          emitTask(valid, b.mul(task.back(), width), width);
+        });
+      });
       tiles.release();
     });
-    for (MatmulOp product : products)
-      storage.tensors.erase(product);
-  }
-
-private:
-  struct Staged {
-    Matrix matrix, spare;
-  };
-
-  int64_t tileWidth() const { return columnTile * layout.columns.inner(); }
-
-  void chooseSizes() {
-    int64_t whole = staticVolume(depth), inner = layout.depth.inner();
-    isBlocked =
-        storage.isOnGPU || !areStatic(depth) || !layout.outerDepth.empty() || whole > kLongestDepth;
-    depthTile =
-        isBlocked ? llvm::divideCeilSigned(storage.isOnGPU ? kDepthBlockOnGPU : kDepthBlock, inner)
-                  : layout.depth.major.getSize().value_or(1);
-    for (MatmulOp product : products)
-      if (!findMatrix(product.getLhs(), depth))
-        stagedRows[product.getLhs()] = {};
-    // Blocks of rows are put together anew for each tile of columns, so there should be few.
-    if (isBlocked && !storage.isOnGPU && !stagedRows.empty() && tileWidth() <= kWidestTile / 4 &&
-        llvm::none_of(products, [&](MatmulOp product) { return findPacking(product); }))
-      columnTile *= 4;
-    // Weights that are read where they are come from memory fastest in long pieces of their rows.
-    else if (llvm::all_of(products,
-                          [&](MatmulOp product) { return findColumns(product, depth, columns); }))
-      columnTile *= std::max<int64_t>(
-          std::min(staticVolume(columns) / kTasksPerThread, kWidestTile) / tileWidth(), 1);
-    int64_t most = storage.isOnGPU ? kRowsOnGPU : kRows;
-    if (!stagedRows.empty())
-      most = std::min(
-          most, std::max(kStagedSize / (depthTile * inner * std::ssize(stagedRows)), kFewRows / 2));
-    rowTile = std::max<int64_t>(most / layout.rows.inner(), 1);
-  }
-
-  /// The memory of `tensor`, if it holds all rows at equal distances and each as a run of `inner`.
-  /// A GPU has all its tiles in shared memory.
-  std::optional<Buffer> findMatrix(Value tensor, DimsRef inner) const {
-    Dims order = Renamed(tensor).dims, dims = withoutUnitDims(order), run = withoutUnitDims(inner);
-    std::optional<Buffer> buffer = storage.find(tensor);
-    if (storage.isOnGPU || !buffer || DimsRef(dims).take_back(run.size()) != DimsRef(run) ||
-        !isRunIn(layout.allRows(), dims) ||
-        (isRagged ? !buffer->rowStarts || order[1] != layout.rows.major
-                  : layout.sequences && layout.rows.major.isRagged()))
-      return std::nullopt;
-    return buffer;
-  }
-
-  /// The memory of the right side, if that is a matrix of `outer` by `inner`, which is contiguous.
-  std::optional<Buffer> findColumns(MatmulOp product, DimsRef outer, DimsRef inner) const {
-    std::optional<Buffer> buffer = storage.find(product.getRhs());
-    if (storage.isOnGPU || !buffer || buffer->rowStarts || withoutUnitDims(outer).empty())
-      return std::nullopt;
-    Dims dims = withoutUnitDims(buffer->dims), run = withoutUnitDims(inner);
-    return DimsRef(dims).take_back(run.size()) == DimsRef(run) && isRunIn(outer, dims)
-               ? buffer
-               : std::nullopt;
-  }
-
-  /// The other sequences follow the first one, as if it were that long.
-  Matrix taskRows(const Buffer &buffer, Box box) {
-    box[layout.rows.major].begin = first;
-    Dims run = withoutUnitDims(rows);
-    return {buffer.memory, buffer.address(b, cornerOf(box)),
-            buffer.strideAlong(run.empty() ? layout.rows.major : run.back())};
-  }
-
-  /// The results whose memory can hold sums until the epilogue overwrites them. That way the cache
-  /// fetches their lines while the products run.
-  SmallVector<Buffer> findRoomForSums() {
-    SmallVector<Buffer> room;
-    for (Value kept : kernel.getBody()->getTerminator()->getOperands())
-      if (std::optional<Buffer> buffer = findMatrix(kept, columns);
-          buffer && staticVolume(depth) >= kLongDepth &&
-          elementTypeOf(kept) == elementTypeOf(products.front()))
-        room.push_back(*buffer);
-    return room;
-  }
-
-  /// The merge by which `--rf-arrange-products` presents tiles of weights, or null.
-  GatherOp findPacking(MatmulOp product) const {
-    auto merge = product.getRhs().getDefiningOp<GatherOp>();
-    if (!merge || matchMerge(merge) != layout.columns.major || merge.getAlong().size() != 2 ||
-        !storage.tensors.contains(merge.getSource()))
-      return {};
-    DimAttr lane = toDims(merge.getAlong()).back();
-    Dims inner = unite(unite(depth, lane), layout.columns.minors);
-    bool isPacked = lane.getSize() == columnTile &&
-                    dimsOf(merge.getSource()).take_back(inner.size()) == DimsRef(inner);
-    return isPacked ? merge : GatherOp();
   }
 
   void allocate() {
-    int64_t height = rowTile * layout.rows.inner(), block = depthTile * layout.depth.inner();
-    for (auto &[lhs, staged] : stagedRows)
-      staged = {tiles.allocate(height, block), tiles.allocateSpare(lhs, rows, height, block)};
-    room = findRoomForSums();
-    for (MatmulOp product : products) {
-      if (sums.size() < products.size() - std::min(products.size(), room.size()))
-        sums.push_back(tiles.allocate(height, tileWidth()));
-      if (findPacking(product) || findColumns(product, depth, columns))
-        continue;
-      if (!stagedColumns.memory)
-        stagedColumns = tiles.allocateColumns(product.getRhs(), depth, block, tileWidth());
-      spares[&product.getRhsMutable()] =
-          tiles.allocateSpare(product.getRhs(), depth, block, tileWidth());
+    int64_t height = plan.tileRows * plan.rows.inner(), width = plan.tileWidth();
+    int64_t block = plan.blockDepth * plan.depth.inner();
+    for (Value lhs : plan.stagedRows)
+      stagedRows[lhs] = tiles.allocateRows(lhs, rows, height, block);
+    for (auto [i, product] : llvm::enumerate(products)) {
+      if (!chunks && i >= plan.room.size())
+        ownSums.push_back(tiles.allocate(height, width));
+      spares.push_back(product.packing || product.right
+                           ? Matrix()
+                           : tiles.allocateSpare(product.rhs, depth, block, width));
+      if (!stagedColumns.memory && !product.readsRightInPlace())
+        stagedColumns = tiles.allocateColumns(product.rhs, depth, block, width);
     }
   }
 
-  /// Where `dim` ends at a position of the grid; without one, at most.
-  Value boundOf(DimAttr dim, const Box *box) {
-    return box ? storage.bound(b, dim, space, cornerOf(*box)) : storage.extent(b, dim);
+  /// The other sequences follow the first one, as if it were that long.
+  Matrix locate(const StoredMatrix &stored, const Box &box) {
+    return {stored.buffer.memory, stored.buffer.address(b, cornerOf(box)), stored.stride,
+            stored.isTransposed};
   }
 
-  /// The positions along the rows' major dim, of all sequences together.
-  Value countFrames(const Box *box) {
-    if (isRagged)
-      return storage.dims.at(layout.rows.major).total;
-    Value length = boundOf(layout.rows.major, box);
-    return layout.sequences ? b.mul(boundOf(layout.sequences, box), length) : length;
+  Matrix locateRows(const StoredMatrix &stored, Box box) {
+    box[plan.rows.major].begin = rowFrames.first;
+    return locate(stored, box);
   }
 
-  Value startOf(Value sequence, const Box &box) {
-    if (!isRagged)
-      return b.mul(sequence, boundOf(layout.rows.major, &box));
-    const Buffer &starts = storage.dims.at(layout.rows.major).starts;
-    return toIndex(b, starts.load(b, [&](DimAttr) { return sequence; }), starts.element);
-  }
-
-  Value sequenceOf(Value frame, const Box &box) {
-    if (!isRagged)
-      return b.div(frame, boundOf(layout.rows.major, &box));
-    Value count = storage.extent(b, layout.sequences), one = b.index(1), bits = b.log2Ceil(count);
-    auto bisect = [&](Value round, ValueRange found) {
-      Value next = b.min(b.add(found[0], b.shiftUp(one, b.sub(b.sub(bits, round), one))), count);
-      return CodeBuilder::Values{b.select(b.isBelow(frame, startOf(next, box)), found[0], next)};
-    };
-    return b.loop(b.index(0), bits, one, b.index(0), bisect).front();
-  }
-
-  /// Visits the task's rows sequence by sequence, each with the number of the rows before it.
-  void forEachPiece(Box box, function_ref<void(const Box &, Value)> visit) {
-    if (!layout.sequences) {
-      box[layout.rows.major] = {first, b.sub(end, first)};
-      return visit(box, b.index(0));
-    }
-    b.loop(firstSequence, endSequence, [&](Value sequence) {
-      Value start = startOf(sequence, box), low = b.max(start, first);
-      Value high = b.min(startOf(b.add(sequence, b.index(1)), box), end);
-      box[layout.sequences] = {sequence, {}};
-      box[layout.rows.major] = {b.sub(low, start), b.sub(high, low)};
-      b.branch(b.isBelow(low, high),
-               [&] { visit(box, b.mul(b.sub(low, first), b.index(layout.rows.inner()))); });
-    });
+  /// A block of the right side, if it is a matrix in memory. It may lie beyond the last.
+  Matrix locateColumns(const Product &product, Box box, Place place) {
+    box[plan.columns.major].begin = b.mul(place.tile, b.index(plan.tileColumns));
+    box[plan.depth.major].begin = place.frame;
+    GatherOp merge = product.packing;
+    if (!merge)
+      return product.right ? locate(*product.right, box) : Matrix();
+    for (auto [dim, position] :
+         llvm::zip_equal(toDims(merge.getAlong()), ArrayRef{place.tile, b.index(0)}))
+      box[dim] = {position, {}};
+    return locate({storage.tensors.at(merge.getSource()), b.index(plan.tileWidth())}, box);
   }
 
   void stageRows(const Box &box) {
     for (auto &staged : stagedRows)
-      forEachPiece(box, [&](const Box &piece, Value row) {
-        tiles.fill(tiles.shift(staged.second.matrix, row, b.index(0)), staged.second.spare,
-                   staged.first, rows, depth, piece);
+      rowFrames.forEachPiece(box, [&](const Box &piece, Value row) {
+        depthFrames.forEachPiece(piece, [&](const Box &part, Value step) {
+          tiles.fill(tiles.shift(staged.second, row, step), {}, staged.first, rows, depth, part);
+        });
       });
   }
 
-  Matrix findRows(MatmulOp product, const Box &box) {
-    std::optional<Buffer> buffer = findMatrix(product.getLhs(), depth);
-    return buffer ? taskRows(*buffer, box) : stagedRows.lookup(product.getLhs()).matrix;
-  }
-
-  Matrix fetchColumns(MatmulOp product, const Box &box, Value tile) {
-    if (Matrix stored = locateColumns(product, box, tile); stored.memory)
-      return stored;
-    tiles.fill(stagedColumns, spares.lookup(&product.getRhsMutable()), product.getRhs(), depth,
-               columns, box);
+  /// `stored` is the block in memory, transposed, if it is there.
+  Matrix stageColumns(size_t index, Matrix stored, const Box &box) {
+    if (stored.memory)
+      tiles.transpose(stored, stagedColumns, depthFrames.size(), tiles.count(columns, box));
+    else
+      depthFrames.forEachPiece(box, [&](const Box &piece, Value step) {
+        tiles.fill(tiles.shift(stagedColumns, step, b.index(0)), spares[index], products[index].rhs,
+                   depth, columns, piece);
+      });
     return stagedColumns;
   }
 
-  /// What to prefetch for a tile, which may lie beyond the last.
-  Matrix findAhead(MatmulOp product, Box box, Value tile) {
-    box[layout.columns.major].begin = b.mul(tile, b.index(columnTile));
-    if (std::optional<Buffer> transposed = findColumns(product, columns, depth))
-      return {transposed->memory, transposed->address(b, cornerOf(box)), {}};
-    return locateColumns(product, box, tile);
+  /// Adds the products over the present frames of the depth. `after` is where the next block is.
+  void addBlock(Box box, Value tile, Value isFirst, Place after) {
+    if (plan.isBlocked)
+      stageRows(box);
+    Place here{tile, depthFrames.first};
+    box[plan.depth.major].begin = here.frame;
+    Value height = rowFrames.size(), width = tiles.count(columns, box), steps = depthFrames.size();
+    for (size_t i = 0; i < products.size(); ++i) {
+      const Product &product = products[i];
+      Matrix left = product.left ? locateRows(*product.left, box) : stagedRows.lookup(product.lhs);
+      Matrix right = locateColumns(product, box, here), next;
+      if (!storage.isOnGPU && plan.outerDepth.empty())
+        next = locateColumns(products[(i + 1) % products.size()], box,
+                             i + 1 == products.size() ? after : here);
+      if (!product.readsRightInPlace())
+        right = stageColumns(i, right, box);
+      // With all its depth, a transposed tile is one piece of memory.
+      tiles.multiply(left, right, sums[i], height, width, steps, isFirst,
+                     {next, next.isTransposed && plan.isBlocked});
+    }
   }
 
-  /// A tile of the right side, if it is a matrix in memory.
-  Matrix locateColumns(MatmulOp product, Box box, Value tile) {
-    if (std::optional<Buffer> buffer = findColumns(product, depth, columns))
-      return {buffer->memory, buffer->address(b, cornerOf(box)),
-              buffer->strideAlong(withoutUnitDims(depth).back())};
-    GatherOp merge = findPacking(product);
-    if (!merge)
-      return {};
-    for (auto [dim, position] :
-         llvm::zip_equal(toDims(merge.getAlong()), ArrayRef{tile, b.index(0)}))
-      box[dim] = {position, {}};
-    const Buffer &buffer = storage.tensors.at(merge.getSource());
-    return {buffer.memory, buffer.address(b, cornerOf(box)), b.index(tileWidth())};
-  }
-
-  void forEachBlock(Box box, DimsRef outer, function_ref<void(const Box &)> visit) {
-    DimAttr dim = outer.empty() ? layout.depth.major : outer.front();
-    Value bound = boundOf(dim, &box), step = b.index(outer.empty() ? depthTile : 1);
-    b.loop(b.index(0), bound, step, {}, [&](Value at, ValueRange) {
-      box[dim] = {at, outer.empty() ? b.min(step, b.sub(bound, at)) : Value()};
-      if (outer.empty())
-        visit(box);
-      else
-        forEachBlock(box, outer.drop_front(), visit);
+  /// Goes through the dims `outer`, and within them through the depth in blocks of equal size.
+  void addBlocks(Box box, Value tile, DimsRef outer) {
+    if (!outer.empty())
+      return b.loop(b.index(0), storage.bound(b, outer[0], space, cornerOf(box)), [&](Value at) {
+        box[outer[0]] = {at, {}};
+        addBlocks(box, tile, outer.drop_front());
+      });
+    Value one = b.index(1), begin = b.index(0), end = depthFrames.count(&box);
+    if (chunks) {
+      Value share = b.ceilDiv(end, chunks);
+      begin = b.min(b.mul(chunk, share), end);
+      end = b.min(b.add(begin, share), end);
+    }
+    Value count = b.max(b.sub(end, begin), one), step = b.index(plan.blockDepth);
+    if (!storage.isOnGPU)
+      step = b.roundUp(b.ceilDiv(count, b.ceilDiv(count, step)), std::gcd(plan.blockDepth, kLanes));
+    if (!startsCleared())
+      b.branch(b.isBelow(end, b.add(begin, one)), [&] { clearSums(box); });
+    b.loop(begin, end, step, {}, [&](Value at, ValueRange) {
+      depthFrames.select(at, b.min(b.add(at, step), end), box);
+      Value goesOn = b.isBelow(depthFrames.end, end);
+      addBlock(
+          box, tile, startsCleared() ? b.boolean(false) : b.isBelow(at, b.add(begin, one)),
+          {b.select(goesOn, tile, b.add(tile, one)), b.select(goesOn, depthFrames.end, begin)});
       return CodeBuilder::Values();
     });
   }
 
+  /// Otherwise the first block overwrites the sums.
+  bool startsCleared() const { return storage.isOnGPU || !plan.outerDepth.empty(); }
+
+  void clearSums(const Box &box) {
+    for (Matrix sum : sums)
+      tiles.clear(sum, rowFrames.size(), tiles.count(columns, box));
+  }
+
   void emitTask(Box box, Value firstTile, Value tileCount) {
-    if (layout.sequences) {
-      firstSequence = sequenceOf(first, box);
-      endSequence = b.add(sequenceOf(b.sub(end, b.index(1)), box), b.index(1));
-    }
-    Value height = b.mul(b.sub(end, first), b.index(layout.rows.inner()));
-    Value bound = boundOf(layout.columns.major, &box), step = b.index(columnTile);
-    if (!isBlocked)
+    Value bound = storage.bound(b, plan.columns.major, space, cornerOf(box));
+    Value step = b.index(plan.tileColumns);
+    if (!plan.isBlocked) {
+      depthFrames.select(b.index(0), b.index(plan.blockDepth), box);
       stageRows(box);
+    }
     b.loop(firstTile, b.min(b.add(firstTile, tileCount), b.ceilDiv(bound, step)), [&](Value tile) {
       Value begin = b.mul(tile, step);
-      bool isEven = layout.columns.major.getSize().value_or(1) % columnTile == 0 &&
-                    layout.columns.major.isStatic();
-      box[layout.columns.major] = {begin, isEven ? step : b.min(step, b.sub(bound, begin))};
-      Value width = tiles.count(columns, box);
-      for (size_t i = 0; sums.size() < products.size(); ++i)
-        sums.insert(sums.begin() + i, taskRows(room[i], box));
-      auto addBlock = [&](const Box &block) {
-        if (isBlocked)
-          stageRows(block);
-        for (auto [i, product, sum] : llvm::enumerate(products, sums)) {
-          Matrix left = findRows(product, block), right = fetchColumns(product, block, tile), next;
-          if (!isBlocked)
-            next = findAhead(products[(i + 1) % products.size()], block,
-                             b.add(tile, b.index(i + 1 == products.size() ? 1 : 0)));
-          tiles.multiply(left, right, sum, height, width, tiles.count(depth, block),
-                         /*isFirst=*/!isBlocked, next);
-        }
-      };
-      if (isBlocked) {
-        for (Matrix sum : sums)
-          tiles.clear(sum, height, width);
-        forEachBlock(box, layout.outerDepth, addBlock);
-      } else {
-        addBlock(box);
-      }
-      forEachPiece(box, [&](const Box &piece, Value row) { emitEpilogue(piece, row); });
+      bool isEven = plan.columns.major.getSize().value_or(1) % plan.tileColumns == 0 &&
+                    plan.columns.major.isStatic();
+      box[plan.columns.major] = {begin, isEven ? step : b.min(step, b.sub(bound, begin))};
+      for (size_t i = 0; i < products.size(); ++i)
+        sums.push_back(chunks                 ? locateChunk(i, chunk, begin)
+                       : i < plan.room.size() ? locateRows(plan.room[i], box)
+                                              : ownSums[i - plan.room.size()]);
+      if (startsCleared())
+        clearSums(box);
+      if (plan.isBlocked)
+        addBlocks(box, tile, plan.outerDepth);
+      else
+        addBlock(box, tile, b.boolean(true), {b.add(tile, b.index(1)), b.index(0)});
+      if (!chunks)
+        rowFrames.forEachPiece(box, [&](const Box &piece, Value row) { emitEpilogue(piece, row); });
     });
   }
 
   void emitEpilogue(const Box &box, Value row) {
     for (auto [product, sum] : llvm::zip_equal(products, sums))
-      storage.tensors[product] = tiles.place(tiles.shift(sum, row, b.index(0)), rows, columns, box);
+      storage.tensors[product.result] =
+          tiles.place(tiles.shift(sum, row, b.index(0)), rows, columns, box);
     GenericBuilder generic(b, storage, box, Tiles::loopsOf(unite(rows, columns), box));
     for (auto keep : kernel.getOps<KeepOp>())
       generic.write(keep, generic.evaluate(keep.getSource()));
     generic.finish();
   }
 
+  /// A power of two of chunks is shared out evenly.
+  void reserveChunks() {
+    Value one = b.index(1), frames = depthFrames.count(nullptr);
+    Value most = b.div(b.mul(frames, b.index(plan.depth.inner())), b.index(kChunkDepth));
+    most = b.max(b.min(b.min(most, frames), b.index(plan.mostChunks)), one);
+    chunks = b.shiftUp(one, b.sub(b.log2Ceil(b.add(most, one)), one));
+    int64_t height = std::ssize(products) * staticVolume(plan.rows.allDims());
+    chunkSums = tiles.reserve(b.mul(chunks, b.index(height)), staticVolume(columns));
+  }
+
+  /// The sums of a product over one chunk, from the present rows and `column` on.
+  Matrix locateChunk(int64_t product, Value index, Value column) {
+    Value matrix = b.add(b.mul(index, b.index(std::ssize(products))), b.index(product));
+    Value frame = b.add(b.mul(matrix, rowFrames.count(nullptr)), rowFrames.first);
+    return tiles.shift(chunkSums, b.mul(frame, b.index(plan.rows.inner())),
+                       b.mul(column, b.index(plan.columns.inner())));
+  }
+
+  /// Adds the other chunks to the first in their order, and runs the epilogue on that.
+  void combineChunks() {
+    int64_t size = plan.rows.inner() * staticVolume(columns);
+    Value zero = b.index(0), frames = rowFrames.count(nullptr);
+    Value height = b.index(std::max<int64_t>(kTaskSize / size, 1));
+    Value work = b.count({height, chunks, b.index(size)});
+    b.parallel(b.ceilDiv(frames, height), work, [&](ValueRange task) {
+      Box box = storage.wholeBox(b, space);
+      Value first = b.mul(task[0], height);
+      rowFrames.select(first, b.min(b.add(first, height), frames), box);
+      for (size_t i = 0; i < products.size(); ++i)
+        sums[i] = locateChunk(i, zero, zero);
+      rowFrames.forEachPiece(box, [&](const Box &piece, Value row) {
+        auto place = [&](Matrix matrix) {
+          return tiles.place(tiles.shift(matrix, row, zero), rows, columns, piece);
+        };
+        b.loop(b.index(1), chunks, [&](Value index) {
+          GenericBuilder generic(b, storage, piece, Tiles::loopsOf(unite(rows, columns), piece));
+          for (auto [i, sum] : llvm::enumerate(sums))
+            generic.accumulate(place(sum), ReduceMode::Sum,
+                               generic.read(place(locateChunk(i, index, zero))));
+          generic.finish();
+        });
+        emitEpilogue(piece, row);
+      });
+    });
+  }
+
   CodeBuilder &b;
   Storage &storage;
   KernelOp kernel;
-  const MatmulLayout &layout;
-  SmallVector<MatmulOp> products;
+  const MatmulPlan &plan;
+  ArrayRef<Product> products;
   Dims space, rows, columns, depth;
   Tiles tiles;
-  /// Positions along the major dims.
-  int64_t columnTile, rowTile = 1, depthTile = 1;
-  bool isRagged;
-  /// Whether the depth is cut into blocks.
-  bool isBlocked = false;
-  /// For the left operands that are no matrices in memory.
-  llvm::SmallMapVector<Value, Staged, 2> stagedRows;
+  /// The rows of the present task, and the depth of its present block.
+  Frames rowFrames, depthFrames;
+  llvm::SmallMapVector<Value, Matrix, 2> stagedRows;
   Matrix stagedColumns;
-  DenseMap<OpOperand *, Matrix> spares;
-  SmallVector<Buffer> room;
-  SmallVector<Matrix> sums;
-  /// The task's frames, and the sequences that they belong to.
-  Value first, end, firstSequence, endSequence;
+  /// Per product. Those without room in a result have sums of their own.
+  SmallVector<Matrix> spares, sums, ownSums;
+  /// If the depth is cut into chunks: their number, the task's own, and the sums of all.
+  Value chunks, chunk;
+  Matrix chunkSums;
 };
 
 } // namespace
 
 void emitMatmuls(CodeBuilder &b, Storage &storage, KernelOp kernel) {
-  if (std::optional<MatmulLayout> layout = MatmulLayout::of(*kernel.getOps<MatmulOp>().begin()))
-    MatmulEmitter(b, storage, kernel, *layout).emit();
+  if (std::optional<MatmulLayout> layout = MatmulLayout::of(*kernel.getOps<MatmulOp>().begin())) {
+    MatmulPlan plan(*layout, kernel, b, storage);
+    MatmulEmitter(b, storage, kernel, plan).emit();
+  }
 }
 
 } // namespace rf

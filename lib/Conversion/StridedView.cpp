@@ -34,7 +34,29 @@ std::optional<StridedView> StridedView::of(Value tensor, const Storage &storage)
   DimsRef dims = dimsOf(tensor);
   for (auto [axis, dim] : llvm::enumerate(dims))
     view.strides[dim] = Count::of(dims.drop_front(axis + 1));
+  view.source = buffer;
+  view.leading = Dims(dims);
+  while (!view.leading.empty() && view.leading.back().isStatic())
+    view.leading.pop_back();
+  view.innerSize = staticVolume(dims.drop_front(view.leading.size()));
   return view;
+}
+
+std::optional<Buffer> StridedView::toBuffer(CodeBuilder &b, DimsRef dims) const {
+  Dims inner = sort(subtract(dims, leading));
+  if (!areStatic(inner) || (!leading.empty() && strides.lookup(leading.back()).factor != innerSize))
+    return std::nullopt;
+  Buffer buffer = source;
+  buffer.offset = b.add(buffer.offset, b.index(offset));
+  buffer.dims = intersect(buffer.dims, leading);
+  buffer.strides.truncate(buffer.dims.size());
+  for (DimAttr dim : withoutUnitDims(inner)) {
+    if (strides.lookup(dim).factor <= 0)
+      return std::nullopt;
+    buffer.dims.push_back(dim);
+    buffer.strides.push_back(b.index(strides.lookup(dim).factor));
+  }
+  return buffer;
 }
 
 bool StridedView::follow(GatherOp op) {

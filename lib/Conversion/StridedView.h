@@ -29,6 +29,8 @@ public:
   Dims sort(DimsRef dims) const;
   /// The one stride that counts through `dims` in row-major order, without any padding between.
   std::optional<Count> flatten(DimsRef dims) const;
+  /// The view, which has `dims`, with its strides. None if it moves along dynamic dims or backward.
+  std::optional<Buffer> toBuffer(CodeBuilder &b, DimsRef dims) const;
 
   Value memory;
   int64_t offset = 0;
@@ -36,6 +38,10 @@ public:
 private:
   bool follow(GatherOp op);
 
+  Buffer source;
+  /// The dims of the stored tensor up to its last dynamic one, and the elements within that.
+  Dims leading;
+  int64_t innerSize = 1;
   llvm::SmallDenseMap<DimAttr, Count> strides;
   /// Set if the sequences along this dim follow each other without padding.
   DimAttr packed;

@@ -20,23 +20,37 @@ static bool runsAlong(Value tensor, DimsRef dims) {
   return !stored.empty() && llvm::is_contained(dims, stored.back());
 }
 
-Matrix Tiles::allocate(int64_t rows, int64_t columns) {
-  int64_t stride =
-      spreadRows(static_cast<int64_t>(llvm::alignTo(columns, columns > 1 ? kLanes : 1)));
+int64_t Tiles::strideFor(int64_t columns) const {
   // On a GPU, an odd number of vectors puts neighboring rows into different banks.
   if (storage.isOnGPU && columns > 1)
-    stride = static_cast<int64_t>(llvm::alignTo(columns, 4) | 4U);
+    return static_cast<int64_t>(llvm::alignTo(columns, 4) | 4U);
+  return spreadRows(static_cast<int64_t>(llvm::alignTo(columns, columns > 1 ? kLanes : 1)));
+}
+
+Matrix Tiles::allocate(int64_t rows, int64_t columns, bool isTransposed) {
+  if (isTransposed)
+    std::swap(rows, columns);
+  int64_t stride = strideFor(columns);
   allocations.push_back(memref::AllocOp::create(b, MemRefType::get({rows * stride}, element)));
-  return {allocations.back(), b.index(0), b.index(stride)};
+  return {allocations.back(), b.index(0), b.index(stride), isTransposed};
+}
+
+Matrix Tiles::allocateRows(Value tensor, DimsRef own, int64_t rows, int64_t columns) {
+  // A few taps would leave most lanes idle.
+  bool fillsVectors = withoutUnitDims(own).back().getSize().value_or(kLanes) >= kLanes / 2;
+  return allocate(rows, columns, !storage.isOnGPU && fillsVectors && runsAlong(tensor, own));
 }
 
 Matrix Tiles::allocateColumns(Value tensor, DimsRef depth, int64_t rows, int64_t columns) {
-  bool isTransposed = storage.isOnGPU && runsAlong(tensor, depth);
-  if (isTransposed)
-    std::swap(rows, columns);
-  Matrix matrix = allocate(rows, columns);
-  matrix.isTransposed = isTransposed;
-  return matrix;
+  return allocate(rows, columns, storage.isOnGPU && runsAlong(tensor, depth));
+}
+
+Matrix Tiles::reserve(Value rows, int64_t columns) {
+  auto flat = [](Type type) { return MemRefType::get({ShapedType::kDynamic}, type); };
+  Value zero = b.index(0), stride = b.index(strideFor(columns)), size = b.mul(rows, stride);
+  Value bytes = b.mul(size, b.index(element.getIntOrFloatBitWidth() / 8));
+  Value memory = b.callRuntime("rf_staging", flat(b.getI8Type()), bytes).front();
+  return {memref::ViewOp::create(b, flat(element), memory, zero, size), zero, stride};
 }
 
 void Tiles::overlay(ArrayRef<Matrix *> matrices) {
@@ -109,9 +123,14 @@ void Tiles::fill(Matrix matrix, Matrix spare, Value tensor, DimsRef rows, DimsRe
     return fill(matrix, tensor, rows, columns, box);
   // NOLINTNEXTLINE(readability-suspicious-call-argument): the sides are swapped on purpose.
   fill(spare, tensor, columns, rows, box);
-  Value height = count(rows, box), width = count(columns, box);
-  Value source = view(spare, width, height), target = view(matrix, height, width);
-  linalg::TransposeOp::create(b, source, target, ArrayRef<int64_t>{1, 0});
+  transpose(spare, matrix, count(rows, box), count(columns, box));
+}
+
+void Tiles::transpose(Matrix source, Matrix target, Value rows, Value columns) {
+  source.isTransposed = false;
+  // NOLINTNEXTLINE(readability-suspicious-call-argument): that is the transposition.
+  Value from = view(source, columns, rows), to = view(target, rows, columns);
+  linalg::TransposeOp::create(b, from, to, ArrayRef<int64_t>{1, 0});
 }
 
 Value Tiles::view(Matrix matrix, Value rows, Value columns) {
@@ -129,12 +148,23 @@ Value Tiles::clear(Matrix matrix, Value rows, Value columns) {
 }
 
 void Tiles::multiply(Matrix lhs, Matrix rhs, Matrix sums, Value rows, Value columns, Value depth,
-                     bool isFirst, Matrix next) {
+                     Value isFirst, Upcoming next) {
   Value left = view(lhs, rows, depth), right = view(rhs, depth, columns);
-  Value target = isFirst ? clear(sums, rows, columns) : view(sums, rows, columns);
-  if (next.memory)
-    memref::PrefetchOp::create(b, next.memory, next.offset, /*isWrite=*/false, /*localityHint=*/2,
+  Value target = view(sums, rows, columns), zero = b.index(0);
+  b.branch(isFirst, [&] {
+    linalg::FillOp::create(b, Value(arith::ConstantOp::create(b, b.getZeroAttr(element))), target);
+  });
+  auto prefetch = [&](Value memory, ValueRange indices) {
+    memref::PrefetchOp::create(b, memory, indices, /*isWrite=*/false, /*localityHint=*/2,
                                /*isDataCache=*/true);
+  };
+  if (Matrix lines = next.matrix; lines.memory && next.hasOwnStride) {
+    if (std::exchange(lines.isTransposed, false))
+      std::swap(depth, columns);
+    prefetch(view(lines, depth, columns), {zero, zero});
+  } else if (lines.memory) {
+    prefetch(lines.memory, lines.offset);
+  }
   linalg::MatmulOp::create(b, ValueRange{left, right}, target);
 }
 

@@ -8,8 +8,16 @@ namespace rf {
 /// Rows of consecutive elements in a flat memref.
 struct Matrix {
   Value memory, offset, stride;
-  /// Whether the columns are consecutive instead. Only the right side of a product can be so.
+  /// Whether the columns are consecutive instead. A product takes that on its left side on a CPU,
+  /// and on its right side on a GPU.
   bool isTransposed = false;
+};
+
+/// The right side of the next product, which the cache can fetch meanwhile.
+struct Upcoming {
+  Matrix matrix;
+  /// Whether it has a stride of its own. If not, it lies in memory as the present one does.
+  bool hasOwnStride = false;
 };
 
 /// What the emitters of products share.
@@ -20,11 +28,15 @@ public:
 
   /// Room for a matrix, whose rows start at the boundaries of vectors. Call it at the top of a
   /// task.
-  Matrix allocate(int64_t rows, int64_t columns);
+  Matrix allocate(int64_t rows, int64_t columns) { return allocate(rows, columns, false); }
+  /// The same for the left side of a product. A CPU keeps the order that `tensor` has in memory.
+  Matrix allocateRows(Value tensor, DimsRef own, int64_t rows, int64_t columns);
   /// The same for the right side of a product. A GPU keeps the order that `tensor` has in memory.
   Matrix allocateColumns(Value tensor, DimsRef depth, int64_t rows, int64_t columns);
   /// Lets matrices that were just allocated take turns in the memory of the largest.
   void overlay(ArrayRef<Matrix *> matrices);
+  /// Room that all tasks of a kernel share. Call it before them, and once.
+  Matrix reserve(Value rows, int64_t columns);
   /// Ends the life of all that was allocated.
   void release();
 
@@ -41,13 +53,14 @@ public:
   /// Room for the transpose of a matrix of that size, if the memory behind `tensor` runs along
   /// `rows`.
   Matrix allocateSpare(Value tensor, DimsRef rows, int64_t height, int64_t width);
+  /// Copies a matrix whose columns are consecutive in `source`.
+  void transpose(Matrix source, Matrix target, Value rows, Value columns);
 
   /// Gives a view of the part that it has set to 0.
   Value clear(Matrix matrix, Value rows, Value columns);
-  /// Adds the product of `lhs` and `rhs` to `sums`, which starts from 0 with `isFirst`. `next`, if
-  /// set, is the right side of the product after this one.
+  /// Adds the product of `lhs` and `rhs` to `sums`, which starts from 0 if `isFirst` holds.
   void multiply(Matrix lhs, Matrix rhs, Matrix sums, Value rows, Value columns, Value depth,
-                bool isFirst, Matrix next = {});
+                Value isFirst, Upcoming next = {});
 
   /// The positions of `box` along `dims` together.
   Value count(DimsRef dims, const Box &box);
@@ -55,6 +68,8 @@ public:
   static Dims loopsOf(DimsRef dims, const Box &box);
 
 private:
+  int64_t strideFor(int64_t columns) const;
+  Matrix allocate(int64_t rows, int64_t columns, bool isTransposed);
   Value view(Matrix matrix, Value rows, Value columns);
 
   CodeBuilder &b;

@@ -94,24 +94,38 @@ public:
     if (!matchMerge(op))
       return;
     Dims order(dimsOf(source)), along = toDims(op.getAlong());
-    if (!isConstant && !isRunIn(along, order))
+    bool isWeights = areStatic(order) && llvm::all_of(op->getUsers(), llvm::IsaPred<MatmulOp>);
+    if (!isConstant && !isWeights && !isRunIn(along, order))
       order = unite(subtract(order, along), along);
     keepAs(source, order);
   }
 
   void visit(MatmulOp op, const MatmulLayout &layout) {
-    // Windows, and rows that vary over several ragged dims, are put together tile by tile.
-    Renamed rows(op.getLhs());
-    if (!rows.tensor.getDefiningOp<ElementwiseOp>() || !areStatic(layout.grid) ||
-        !layout.outerDepth.empty() || !layout.depth.major.isStatic())
+    // Operands that vary over several ragged dims are put together tile by tile.
+    if (!areStatic(layout.grid) || !layout.outerDepth.empty())
       return;
-    Dims inner = unite(layout.allRows(), layout.depth.dims());
-    Dims order = unite(subtract(rows.dims, inner), inner);
-    keepAs(rows.tensor,
-           llvm::map_to_vector(order, [&](DimAttr dim) { return rows.toSource(dim); }));
+    Dims rows = layout.rows.allDims(), columns = layout.columns.dims();
+    Dims depth = layout.depth.allDims();
+    if (areStatic(depth))
+      return keepOperand(op.getLhs(), unite(layout.grid, unite(rows, depth)));
+    // In a sum over frames, each tile of one side would evaluate the other side again.
+    constexpr int64_t kOneTile = 128;
+    if (!areStatic(unite(rows, columns)))
+      return;
+    if (staticVolume(columns) > kOneTile)
+      keepOperand(op.getLhs(), unite(depth, unite(layout.grid, rows)));
+    if (staticVolume(rows) > kOneTile)
+      keepOperand(op.getRhs(), unite(depth, unite(layout.grid, columns)));
   }
 
 private:
+  /// Views, such as windows, are put together tile by tile.
+  void keepOperand(Value operand, DimsRef order) {
+    if (Renamed source(operand); source.tensor.getDefiningOp<ElementwiseOp>())
+      keepAs(source.tensor, llvm::map_to_vector(intersect(order, source.dims),
+                                                [&](DimAttr dim) { return source.toSource(dim); }));
+  }
+
   void keepAs(Value value, DimsRef order) {
     KeepOp kept = keepAfter(value, TensorType::get(order, elementTypeOf(value)));
     value.replaceUsesWithIf(kept, [](OpOperand &use) { return !isa<KeepOp>(use.getOwner()); });

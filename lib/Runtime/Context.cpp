@@ -61,7 +61,7 @@ void *Context::Slot::grow(size_t wanted) {
 }
 
 size_t Context::workspaceBytes() const {
-  size_t total = device ? device->workspaceBytes() : scratch.bytes;
+  size_t total = device ? device->workspaceBytes() : scratch.bytes + staging.bytes;
   for (const Slot &slot : slots)
     total += slot.bytes;
   return total;
@@ -313,6 +313,12 @@ struct Services {
     });
   }
 
+  static void *staging(int64_t bytes) {
+    return guarded([&](Context &context) {
+      return context.device ? context.device->staging(bytes) : context.staging.reserve(bytes);
+    });
+  }
+
   static void parallelFor(ParallelLoop loop, double work, size_t scratchBytes, bool hasInnerLoops) {
     // In element operations: what pays for starting a second thread, and for taking more tasks.
     constexpr double kThreadWork = 16e3, kGrainWork = 8e3;
@@ -423,8 +429,7 @@ void _mlir_ciface_rf_launch(int64_t kernel, const RFBytes *arguments, int64_t ta
 }
 
 void _mlir_ciface_rf_staging(RFBytes *result, int64_t bytes) {
-  *result =
-      Services::view(Services::onDevice([&](auto &gpu) { return gpu.staging(bytes); }), bytes);
+  *result = Services::view(Services::staging(bytes), bytes);
 }
 
 int64_t _mlir_ciface_rf_staging_limit() {

@@ -10,17 +10,53 @@ namespace rf {
 
 namespace {
 
+/// The innermost dim of the result of the program that `product` leads to, else its own.
+DimAttr findStoredLast(Value product) {
+  while (product.hasOneUse() && isa<TransposeOp, ElementwiseOp>(*product.user_begin()) &&
+         isSameSet(dimsOf(product.user_begin()->getResult(0)), dimsOf(product)))
+    product = product.user_begin()->getResult(0);
+  Dims dims = withoutUnitDims(dimsOf(product));
+  return dims.empty() ? DimAttr() : dims.back();
+}
+
+/// Whether `tensor` is a gather with more dims than a split would give it.
+bool isWindows(Value tensor) {
+  auto gather = Renamed(tensor).tensor.getDefiningOp<GatherOp>();
+  return gather && staticVolume(dimsOf(gather)) > staticVolume(dimsOf(gather.getSource()));
+}
+
+/// Rotates `dims` until the last has whole vectors, if any has.
+Dims withLongDimLast(Dims dims) {
+  constexpr int64_t kShort = 8, kLong = 16;
+  auto sizeOf = [](DimAttr dim) { return dim.getSize().value_or(kMaxLength); };
+  if (llvm::any_of(dims, [&](DimAttr dim) { return sizeOf(dim) >= kLong; }))
+    while (sizeOf(dims.back()) < kShort)
+      dims.insert(dims.begin(), dims.pop_back_val());
+  return dims;
+}
+
+bool endsWith(DimsRef order, DimsRef outer, DimsRef inner) {
+  Dims run = withoutUnitDims(inner);
+  return isRunIn(outer, order) &&
+         DimsRef(withoutUnitDims(order)).take_back(run.size()) == DimsRef(run);
+}
+
 class Arranger {
 public:
   explicit Arranger(func::FuncOp function) : b(function), constants(findConstants(function)) {}
 
   /// Weights make the best columns, and other tensors whose own dims are static the second best.
+  /// A sum over frames, as for the gradient of a weight, takes windows as its rows, and otherwise
+  /// the order in which its result is stored.
   void orient(MatmulOp op) const {
     Dims over = toDims(op.getOver());
+    bool sumsFrames = !areStatic(over) && areStatic(dimsOf(op));
     auto merit = [&](Value rows, Value columns) {
+      Dims own = subtract(dimsOf(columns), dimsOf(rows));
       return std::tuple(constants.contains(columns),
-                        MatmulLayout::of(rows, columns, over).has_value(),
-                        areStatic(subtract(dimsOf(columns), dimsOf(rows))));
+                        MatmulLayout::of(rows, columns, over).has_value(), areStatic(own),
+                        sumsFrames && isWindows(rows),
+                        sumsFrames && llvm::is_contained(own, findStoredLast(op)));
     };
     if (Value lhs = op.getLhs(), rhs = op.getRhs(); merit(rhs, lhs) > merit(lhs, rhs))
       op->setOperands({rhs, lhs});
@@ -28,28 +64,36 @@ public:
 
   /// The last summed dim should be one that the rows have in whole, contiguous vectors.
   void orderDepth(MatmulOp op) {
-    constexpr int64_t kShort = 8, kLong = 16;
     Dims over = toDims(op.getOver());
     if (Renamed rows(op.getLhs()); !rows.tensor.getDefiningOp<GatherOp>())
       over = intersect(rows.dims, over);
-    auto sizeOf = [](DimAttr dim) { return dim.getSize().value_or(kMaxLength); };
-    if (llvm::any_of(over, [&](DimAttr dim) { return sizeOf(dim) >= kLong; }))
-      while (sizeOf(over.back()) < kShort)
-        over.insert(over.begin(), over.pop_back_val());
-    op.setOverAttr(b.dimsAttr(over));
+    op.setOverAttr(b.dimsAttr(withLongDimLast(over)));
+  }
+
+  /// The same for the rows of a sum over frames, along which its windows are put together.
+  void orderWindows(MatmulOp op) {
+    Value rows = op.getLhs();
+    Dims own = subtract(dimsOf(rows), dimsOf(op.getRhs()));
+    if (areStatic(toDims(op.getOver())) || !areStatic(own) || !isWindows(rows))
+      return;
+    b.moveTo(op);
+    Dims order = unite(subtract(dimsOf(rows), own), withLongDimLast(own));
+    op.getLhsMutable().set(
+        TransposeOp::create(b, TensorType::get(order, elementTypeOf(rows)), rows));
   }
 
   void pack(MatmulOp op) {
     std::optional<MatmulLayout> layout = MatmulLayout::of(op);
-    if (!layout || !constants.contains(op.getRhs()) || constants.contains(op))
+    Operation *place = op;
+    while (isa<WhileOp>(place->getParentOp()) && isAvailableAt(op.getRhs(), place->getParentOp()))
+      place = place->getParentOp();
+    if (!layout || constants.contains(op) ||
+        (!constants.contains(op.getRhs()) && !isWorthPackingInCalls(op, *layout, place != op)))
       return;
     Dims inner = unite(layout->depth.dims(), layout->columns.dims());
     if (dimsOf(op.getRhs()).size() + 1 > kMaxRank)
       return;
     Value &packed = packings[{op.getRhs(), b.dimsAttr(inner), layout->columns.major}];
-    Operation *place = op;
-    while (isa<WhileOp>(place->getParentOp()) && isAvailableAt(op.getRhs(), place->getParentOp()))
-      place = place->getParentOp();
     b.moveTo(place);
     if (!b.canUse(packed))
       packed = cutIntoTiles(op.getRhs(), *layout);
@@ -57,6 +101,15 @@ public:
   }
 
 private:
+  /// A task copies a matrix quickly, but a filter only element by element. And a loop would
+  /// transpose a matrix in each iteration.
+  static bool isWorthPackingInCalls(MatmulOp op, const MatmulLayout &layout, bool isInvariant) {
+    Dims order = Renamed(op.getRhs()).dims, down = layout.depth.dims(),
+         across = layout.columns.dims();
+    return areStatic(order) && (isInvariant || !areStatic(layout.rows.allDims())) &&
+           !endsWith(order, down, across) && (isInvariant || !endsWith(order, across, down));
+  }
+
   /// The same weights, as a merge of tiles whose elements follow each other as a kernel reads them.
   Value cutIntoTiles(Value weights, const MatmulLayout &layout) {
     DimAttr major = layout.columns.major;
@@ -94,6 +147,7 @@ struct ArrangeProducts final : ProgramPass<impl::ArrangeProductsBase<ArrangeProd
     for (auto matmul : opsOf<MatmulOp>(function)) {
       arranger.orient(matmul);
       arranger.orderDepth(matmul);
+      arranger.orderWindows(matmul);
       if (packWeights && !scoreProducts.contains(matmul))
         arranger.pack(matmul);
     }

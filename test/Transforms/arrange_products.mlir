@@ -16,6 +16,7 @@
 !BTG = !rf.tensor<[#B, #T, #G], f32>
 !BTN = !rf.tensor<[#B, #T, #N], f32>
 !FG = !rf.tensor<[#F, #G], f32>
+!NF = !rf.tensor<[#N, #F], f32>
 !FN = !rf.tensor<[#F, #N], f32>
 
 // CHECK-DAG: #tile = #rf.dim<"tile", 2, auto>
@@ -40,4 +41,14 @@ func.func @an_updated_weight_is_not_packed(%x: !BTF, %w: !FN {rf.name = "w", rf.
   %0 = rf.matmul %x, %w over [#F] : !BTF, !FN -> !BTN
   %1 = rf.activation neg %w : !FN -> !FN
   return %0, %1 : !BTN, !FN
+}
+
+// CHECK-LABEL: func @a_sum_over_frames_follows_its_result(
+//  CHECK-NEXT:   rf.matmul %arg0, %arg1
+//  CHECK-NEXT:   rf.matmul %arg1, %arg0
+func.func @a_sum_over_frames_follows_its_result(%x: !BTF, %y: !BTN, %b: !B, %t: !T) -> (!FN, !NF) {
+  %0 = rf.matmul %y, %x over [#B, #T] : !BTN, !BTF -> !FN
+  %1 = rf.matmul %x, %y over [#B, #T] : !BTF, !BTN -> !FN
+  %2 = rf.transpose %1 : !FN -> !NF
+  return %0, %2 : !FN, !NF
 }

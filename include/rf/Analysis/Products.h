@@ -10,9 +10,15 @@ struct MatrixAxis {
   Dims dims() const;
   /// The rows or columns that a position along `major` stands for.
   int64_t inner() const;
+  /// `sequences`, if set, and `dims()`.
+  Dims allDims() const;
+  /// Whether the `sequences` have lengths of their own.
+  bool isRagged() const { return sequences && major.getPer() == DimsRef(sequences); }
 
   DimAttr major;
   Dims minors;
+  /// If set, the positions along `major` for all along this dim follow each other.
+  DimAttr sequences;
 };
 
 /// An `rf.matmul` as matrices: `rows` by `depth` on the left, `depth` by `columns` on the right.
@@ -23,17 +29,11 @@ struct MatmulLayout {
 
   /// How many positions along `columns.major` a tile has.
   int64_t columnTile() const;
-  /// Whether the `sequences` have lengths of their own.
-  bool isRagged() const { return sequences && rows.major.getPer() == DimsRef(sequences); }
-  /// `sequences`, if set, and the dims of `rows`.
-  Dims allRows() const;
   /// The order in which a result is best stored.
   Dims resultOrder() const;
 
   /// The result's dims along which each position is a product of its own.
   Dims grid;
-  /// If set, the rows of all positions along this dim follow each other in one matrix.
-  DimAttr sequences;
   MatrixAxis rows, columns, depth;
   /// The summed dims that are not part of `depth`, parents first.
   Dims outerDepth;

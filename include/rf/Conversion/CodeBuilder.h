@@ -13,6 +13,7 @@ public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
 
   Value index(int64_t value) { return arith::ConstantIndexOp::create(*this, value); }
+  Value boolean(bool value) { return arith::ConstantIntOp::create(*this, value ? 1 : 0, 1); }
   Value add(Value a, Value b) { return createOrFold<arith::AddIOp>(a, b); }
   Value sub(Value a, Value b) { return createOrFold<arith::SubIOp>(a, b); }
   Value mul(Value a, Value b) { return createOrFold<arith::MulIOp>(a, b); }

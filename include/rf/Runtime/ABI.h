@@ -34,6 +34,8 @@ void _mlir_ciface_rf_workspace(RFBytes *result, int64_t slot, int64_t bytes);
 /// The same, but what the slot holds is kept.
 void _mlir_ciface_rf_grow_workspace(RFBytes *result, int64_t slot, int64_t bytes);
 void _mlir_ciface_rf_swap_workspace(int64_t slot, int64_t other);
+/// Memory that lasts until it is asked for again.
+void _mlir_ciface_rf_staging(RFBytes *result, int64_t bytes);
 /// The DimValue::lengths of a dim.
 void _mlir_ciface_rf_dim_lengths(RFBytes *result, int64_t dim);
 /// For a dim with one length per sequence: the int64 sums of the first 0, 1, ... and all lengths.
@@ -84,8 +86,7 @@ void _mlir_ciface_rf_download(RFBytes *result, const void *device, int64_t bytes
 /// 5. its stride from team to team. For 0, scratch memory is shared memory from `sharedBytes` on.
 void _mlir_ciface_rf_launch(int64_t kernel, const RFBytes *arguments, int64_t tasks, int64_t work,
                             int64_t scratchBytes, int64_t sharedBytes, int64_t hasTeams);
-/// Memory that lasts until it is asked for again, and the bytes of it that keep the device busy.
-void _mlir_ciface_rf_staging(RFBytes *result, int64_t bytes);
+/// The bytes of staging memory that keep the device busy.
 int64_t _mlir_ciface_rf_staging_limit();
 /// `result = relu(lhs * rhs + residual + bias)`, with the parts that the bits of `epilogue` name.
 /// No size is 0. Each matrix has the stride 1 from column to column, or, if it is `lhs` or `rhs`,

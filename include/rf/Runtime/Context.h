@@ -90,7 +90,7 @@ private:
   /// For each dim, what rf_dim_starts last gave.
   std::vector<std::vector<int64_t>> starts;
   std::vector<Slot> slots;
-  Slot scratch;
+  Slot scratch, staging;
   std::shared_ptr<ResultPool> results;
   bool isInParallelLoop = false;
   std::chrono::steady_clock::time_point nextPoll;

@@ -95,25 +95,31 @@ func::FuncOp defineFunction(SymbolTable &symbols, const Twine &name, TypeRange i
 /// Equal tiles next to and below each other.
 struct TileGrid {
   static TileGrid from(ValueRange all) {
-    return {Rows::at(all, 0), Rows::at(all, 1), Rows::at(all, 2), all[9],
-            all[10],          all[11],          all[12],          Rows::at(all.drop_front(13), 0),
-            all[16],          all[17],          all[18]};
+    return {Rows::at(all, 0), Rows::at(all, 1), Rows::at(all, 2),
+            all[9],           all[10],          all[11],
+            all[12],          all[13],          Rows::at(all.drop_front(14), 0),
+            all[17],          all[18],          all[19],
+            all[20]};
   }
   Values flatten() const {
-    return {lhs.memory,   lhs.offset,   lhs.stride,     rhs.memory,   rhs.offset,
-            rhs.stride,   sums.memory,  sums.offset,    sums.stride,  rows,
-            columns,      depth,        isFirst,        ahead.memory, ahead.offset,
-            ahead.stride, aheadPerLine, aheadPerColumn, aheadPerRow};
+    return {lhs.memory,     lhs.offset,  lhs.stride,   rhs.memory,   rhs.offset,   rhs.stride,
+            sums.memory,    sums.offset, sums.stride,  rows,         columns,      depth,
+            isFirst,        lhsStep,     ahead.memory, ahead.offset, ahead.stride, aheadPerLine,
+            aheadPerColumn, aheadPerRow, aheadLimit};
   }
 
   Rows lhs, rhs, sums;
   Value rows, columns, depth;
   /// Whether the sums start from 0.
   Value isFirst;
+  /// The distance between the columns of `lhs`.
+  Value lhsStep;
   /// What to prefetch, with one row for each step of a tile.
   Rows ahead;
   /// The distances between the prefetches of one step, and from one tile to its neighbors.
   Value aheadPerLine, aheadPerColumn, aheadPerRow;
+  /// The last offset at which a tile starts its prefetches.
+  Value aheadLimit;
 };
 
 /// The code for one shape of tiles. As a function of its own it has all registers to itself.
@@ -134,7 +140,7 @@ public:
                tile.lhs = grid.lhs.shifted(b, row, zero);
                tile.rhs = grid.rhs.shifted(b, zero, column);
                tile.sums = grid.sums.shifted(b, row, column);
-               tile.ahead.offset = ahead[0];
+               tile.ahead.offset = b.min(ahead[0], grid.aheadLimit);
                emitTile(tile);
                return Values{b.add(ahead[0], grid.aheadPerColumn)};
              });
@@ -174,9 +180,15 @@ private:
                     maskFor(vector));
       });
       Values next;
+      Value column = b.mul(at, tile.lhsStep);
+      // A transposed left side has a line per step. Narrow vectors leave no time to ask for it.
+      if (perLine == 1 && vectors > 1)
+        memref::PrefetchOp::create(b, tile.lhs.memory,
+                                   b.add(b.add(starts.front(), column), b.index(2 * lanes)),
+                                   /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
       for (Value start : starts) {
         Value left = vector::BroadcastOp::create(
-            b, type, memref::LoadOp::create(b, tile.lhs.memory, b.add(start, at)));
+            b, type, memref::LoadOp::create(b, tile.lhs.memory, b.add(start, column)));
         for (Value factor : right)
           next.push_back(vector::FMAOp::create(b, left, factor, old[next.size()]));
       }
@@ -199,7 +211,7 @@ public:
   void build(ValueRange arguments) {
     Value one = b.index(1), zero = b.index(0);
     Values all(arguments);
-    all.append(4, zero);
+    all.append(2, zero);
     TileGrid whole = TileGrid::from(all);
     Value panel = b.index(vectors * lanes),
           tiles = b.max(b.ceilDiv(whole.rows, b.index(kTileRows)), one);
@@ -221,6 +233,13 @@ public:
     whole.aheadPerRow = b.select(isStrided, part, b.mul(whole.aheadPerColumn, panels));
     int64_t lines = llvm::divideCeilSigned(vectors * lanes * type.getElementTypeBitWidth(), 512);
     whole.aheadPerLine = b.div(b.select(isStrided, part, step), b.index(lines));
+    whole.aheadLimit = b.index(std::numeric_limits<int64_t>::max());
+    Value hasOwnStride = b.isBelow(zero, arguments[17]);
+    TileGrid own = fetchInRows(TileGrid::from(all), arguments[17], arguments[18], size, lines);
+    whole = TileGrid::from(
+        llvm::map_to_vector(llvm::zip_equal(own.flatten(), whole.flatten()), [&](auto both) {
+          return b.select(hasOwnStride, std::get<0>(both), std::get<1>(both));
+        }));
 
     b.loop(zero, blocks, [&](Value block) {
       TileGrid grid = whole;
@@ -228,7 +247,8 @@ public:
       grid.depth = b.min(size, b.sub(whole.depth, begin));
       grid.isFirst = arith::AndIOp::create(b, whole.isFirst, b.isBelow(block, one));
       grid.rhs = whole.rhs.shifted(b, begin, zero);
-      Value isLast = b.isBelow(b.sub(blocks, block), b.index(2));
+      Value isLast =
+          arith::OrIOp::create(b, b.isBelow(b.sub(blocks, block), b.index(2)), hasOwnStride);
       Rows next{b.select(isLast, whole.ahead.memory, whole.rhs.memory),
                 b.select(isLast, whole.ahead.offset, grid.rhs.address(b, grid.depth, zero)),
                 whole.ahead.stride};
@@ -236,7 +256,7 @@ public:
         Value isTaller = b.isBelow(group, one), height = b.sub(b.add(least, one), group);
         Value before = b.select(isTaller, zero, taller), row = b.mul(before, b.add(least, one));
         grid.rows = b.mul(b.select(isTaller, taller, b.sub(tiles, taller)), height);
-        grid.lhs = whole.lhs.shifted(b, row, begin);
+        grid.lhs = whole.lhs.shifted(b, row, b.mul(begin, whole.lhsStep));
         grid.sums = whole.sums.shifted(b, row, zero);
         grid.ahead = next.shifted(b, zero, b.mul(before, whole.aheadPerRow));
         b.branch(b.isBelow(zero, grid.rows), [&] {
@@ -247,6 +267,19 @@ public:
   }
 
 private:
+  /// Of a matrix that lies in memory unlike the right side, each tile fetches `lines` whole rows in
+  /// its `steps`.
+  TileGrid fetchInRows(TileGrid grid, Value height, Value width, Value steps, int64_t lines) {
+    Value zero = b.index(0);
+    grid.aheadLimit = grid.ahead.address(b, b.max(b.sub(height, b.index(lines)), zero), zero);
+    grid.aheadPerLine = grid.ahead.stride;
+    grid.aheadPerColumn = b.mul(grid.aheadPerLine, b.index(lines));
+    grid.aheadPerRow =
+        b.mul(grid.aheadPerColumn, b.ceilDiv(grid.columns, b.index(vectors * lanes)));
+    grid.ahead.stride = b.ceilDiv(width, b.max(steps, b.index(1)));
+    return grid;
+  }
+
   void emitTiles(TileGrid grid, int64_t rows) {
     Value zero = b.index(0),
           rest = b.lowBits(grid.columns, b.index(llvm::Log2_64(vectors * lanes)));

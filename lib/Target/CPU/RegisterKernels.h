@@ -10,8 +10,9 @@
 namespace rf {
 
 /// Takes the left side, the right side, the sums, their rows and columns, the depth, whether the
-/// sums start from 0, and the memory and offset of the next product's right side. `type` fills a
-/// register.
+/// sums start from 0, the distance between the columns of the left side, and the next product's
+/// right side with its rows and columns. With 0 rows, that lies in memory as the present one does.
+/// `type` fills a register.
 mlir::func::FuncOp defineMultiply(mlir::SymbolTable &symbols, mlir::VectorType type,
                                   mlir::TypeRange inputs);
 
