@@ -55,6 +55,31 @@ LogicalResult verifyWithinIteration(GradientOp op, ArrayRef<Operation *> produce
   return success();
 }
 
+/// The first op, joined with those that differ only in their sources, so that they share a sweep.
+GradientOp joinAlike(ArrayRef<GradientOp> ops) {
+  GradientOp first = ops.front();
+  auto alike = llvm::filter_to_vector(ops, [&](GradientOp op) {
+    return op == first ||
+           (op->getBlock() == first->getBlock() &&
+            llvm::equal(op.getOutputs(), first.getOutputs()) &&
+            llvm::equal(op.getSeeds(), first.getSeeds()) &&
+            llvm::all_of(op.getSources(), [&](Value x) { return isAvailableAt(x, first); }));
+  });
+  SmallVector<Value> sources, results;
+  for (GradientOp op : alike) {
+    llvm::append_range(sources, op.getSources());
+    llvm::append_range(results, op.getResults());
+  }
+  OpBuilder b(first);
+  auto joined = GradientOp::create(b, first.getLoc(), TypeRange(ValueRange(results)),
+                                   first.getOutputs(), first.getSeeds(), sources);
+  for (auto [before, after] : llvm::zip_equal(results, joined.getResults()))
+    before.replaceAllUsesWith(after);
+  for (GradientOp op : alike)
+    op.erase();
+  return joined;
+}
+
 LogicalResult expand(GradientOp op) {
   ViewBuilder b(op->getParentOfType<func::FuncOp>());
   SmallVector<Operation *> producers = findProducers(op);
@@ -113,7 +138,7 @@ struct Differentiate final : ProgramPass<impl::DifferentiateBase<Differentiate>>
       return failure();
     splitAttention(function);
     for (auto ops = opsOf<GradientOp>(function); !ops.empty(); ops = opsOf<GradientOp>(function))
-      if (failed(expand(ops.front())))
+      if (failed(expand(joinAlike(ops))))
         return failure();
     return success();
   }

@@ -137,3 +137,16 @@ func.func @attention_stays_fused(%q: !X, %k: !Source, %v: !rf.tensor<[#B, #S, #G
   %0:2 = rf.gradient %y seeds %seed wrt %q, %k : !Y -> !X, !Source
   return %y, %0#0, %0#1 : !Y, !X, !Source
 }
+
+// CHECK-LABEL: func @gradients_of_one_output_share_a_sweep
+//       CHECK:   rf.activation cos
+//   CHECK-NOT:   rf.activation cos
+//       CHECK:   return
+func.func @gradients_of_one_output_share_a_sweep(%x: !rf.tensor<[], f32>, %y: !rf.tensor<[], f32>)
+    -> (!rf.tensor<[], f32>, !rf.tensor<[], f32>) {
+  %sum = rf.combine add %x, %y : !rf.tensor<[], f32>, !rf.tensor<[], f32> -> !rf.tensor<[], f32>
+  %wave = rf.activation sin %sum : !rf.tensor<[], f32> -> !rf.tensor<[], f32>
+  %dx = rf.gradient %wave wrt %x : !rf.tensor<[], f32> -> !rf.tensor<[], f32>
+  %dy = rf.gradient %wave wrt %y : !rf.tensor<[], f32> -> !rf.tensor<[], f32>
+  return %dx, %dy : !rf.tensor<[], f32>, !rf.tensor<[], f32>
+}
