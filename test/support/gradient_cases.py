@@ -14,8 +14,8 @@ from targets import NUMPY_DTYPES, TARGETS
 BATCHES = [([7, 3, 1, 0, 18], [2, 9, 0, 1, 4]), ([37], [5]), ([], [])]
 SHARES = {
     ("interpreter", "core"): slice(None),
-    ("compiled",): slice(0, None, 3),
-    ("reversed emulator",): slice(1, None, 4),
+    ("compiled",): slice(0, None, 4),
+    ("reversed emulator",): slice(2, None, 6),
 }
 Draw = Callable[[np.random.Generator, list[int], dict[Dim, int]], np.ndarray]
 

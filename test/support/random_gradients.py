@@ -45,6 +45,19 @@ class RandomGradients(RandomProgram):
         require(self.dtype == "f64")  # The differences would see other numbers.
         super().add_random()
 
+    def add_marker(self) -> None:
+        """One that leaves the gradient as it is."""
+        x = self.pick(FLOATS)
+        result, text = Tensor(self.function.fresh("v"), x.dims, x.dtype), f"watch {x} : {x.type}"
+        if self.chance(0.5):
+            one, zero = (self.constant(number, x.dtype) for number in (1, 0))
+            text = (
+                f"scaled_gradient {x} scale {one} shift {zero} {self.over(x.dims)[1]} : "
+                f"{x.type}, {one.type}, {zero.type}"
+            )
+        self.function.lines.append(f"{result} = rf.{text}")
+        self.record(result, [x])
+
     def any_dtype(self) -> str:
         return self.random.choice(["f32"] * 12 + ["i32", "i64", "i1"])
 
