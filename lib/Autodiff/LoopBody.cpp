@@ -105,8 +105,8 @@ SetVector<Value> findReached(const Backward &sweep, WhileOp loop) {
   for (OpResult result : loop.getResults())
     if (sweep.gradientOf(result))
       reach(loop.getBody()->getArgument(result.getResultNumber()));
-  for (size_t i = 0; i < reached.size(); ++i) {
-    Value value = reached[i];
+  for (size_t done = 0; done < reached.size();) {
+    Value value = reached[done++];
     if (!isDefinedIn(value, loop))
       continue;
     if (WhileOp carrier = findCarrier(value)) {
@@ -161,8 +161,9 @@ Value findRecordedProduct(MatmulOp op) {
   while (value.hasOneUse()) {
     Operation *user = *value.user_begin();
     auto sum = dyn_cast<CombineOp>(user);
-    if (!(isa<TransposeOp>(user) || (sum && sum.getKind() == ElementwiseKind::Add)) ||
-        user->getBlock() != op->getBlock() || !isSameSet(dimsOf(user->getResult(0)), dimsOf(op)))
+    bool isLinear = isa<TransposeOp>(user) || (sum && sum.getKind() == ElementwiseKind::Add);
+    if (!isLinear || user->getBlock() != op->getBlock() ||
+        !isSameSet(dimsOf(user->getResult(0)), dimsOf(op)))
       break;
     value = user->getResult(0);
   }

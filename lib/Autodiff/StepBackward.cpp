@@ -82,7 +82,8 @@ bool StepBackward::takeOver(MatmulOp op) {
   for (unsigned side : {0, 1}) {
     Value weights = op.getOperand(side), other = op.getOperand(1 - side);
     bool waits = canWait(weights);
-    if (!waits && !(mask && needs(weights) && !mask.fits(weights)))
+    bool isShared = mask && needs(weights) && !mask.fits(weights);
+    if (!waits && !isShared)
       continue;
     OpBuilder::InsertionGuard guard(b);
     SmallVector<Value> factors = {masked(gradientOf(op)), masked(other)};
