@@ -163,6 +163,18 @@ def test_parameters(batch, target):
     check(batch, [weights, assigned, statistics], target, make_model)
 
 
+def test_the_gradients_of_all_parameters_take_one_sweep(batch):
+    model = batch.randomize(rf.Linear(F, G))
+
+    def function(x, labels):
+        with torch.enable_grad():
+            y = total(model(x))
+            return [rf.stop_gradient(rf.gradient(y, p)) for p in (*model.parameters(), model.bias)]
+
+    batch.check(function, "interpreter", model=model)
+    assert batch.compile(function, "interpreter", model=model).text.count("rf.gradient") == 1
+
+
 def test_noise_passes_no_gradient_to_its_size(batch):
     def function(x, labels):
         size = total(x) ** 2

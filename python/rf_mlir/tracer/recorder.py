@@ -78,6 +78,8 @@ class Recorder:
         self._bound_lengths: dict[TensorValue, Dim] = {}
         #: The weight that counts the random draws, once there is one.
         self.random_state: TensorValue | None = None
+        #: The ops that further gradients of their outputs may join.
+        self.gradients: dict[Hashable, Op] = {}
         #: What `torch.no_grad` is to a process without PyTorch.
         self.stops_gradients = False
 
@@ -99,7 +101,7 @@ class Recorder:
         return result
 
     def record(self, syntax: str, arguments: Iterable[object], results: Sequence[Value]) -> Op:
-        op = Op(syntax, tuple(arguments), list(results), is_constant=self._makes_constants())
+        op = Op(syntax, tuple(arguments), list(results), is_constant=self.makes_constants())
         axes = [argument for argument in op.arguments if isinstance(argument, Axis)]
         for result in results:
             result.op = op
@@ -110,7 +112,7 @@ class Recorder:
         self.scopes.place(op, [*(a for a in op.arguments if isinstance(a, Value)), *dims])
         return op
 
-    def _makes_constants(self) -> bool:
+    def makes_constants(self) -> bool:
         torch = sys.modules.get("torch")
         return self.stops_gradients or (torch is not None and not torch.is_grad_enabled())
 
@@ -132,7 +134,7 @@ class Recorder:
             return source
         result = TensorValue(source.axes, source.dtype, region=source.region)
         result.op = Op("", (source,), [result], region=source.region, is_marker=True)
-        result.op.is_constant = self._makes_constants() if is_constant is None else is_constant
+        result.op.is_constant = self.makes_constants() if is_constant is None else is_constant
         return result
 
     def constant(self, number: Number, dtype: str) -> TensorValue:

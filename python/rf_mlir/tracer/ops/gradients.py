@@ -8,7 +8,7 @@ from returnn.tensor import Dim, Tensor
 
 from ...errors import CompileError, UnsupportedError
 from ..axes import Axis, align, axes_of, find_axes
-from ..graph import GRADIENT, TensorValue
+from ..graph import GRADIENT, TensorValue, fields
 from ..isolation import replaced
 from ..literals import is_float
 from ..raw import Traced
@@ -122,9 +122,22 @@ def gradient(y: Tensor, x: Tensor) -> Tensor:
             "the gradient with respect to a tensor that a copy_* method has broadcast is not "
             "supported; use rf.expand_dim"
         )
+    r.scopes.check(source)
     source.is_watched = bool(source.op or source.region)
-    syntax = GRADIENT + " {0} wrt {1} : {0:type} -> {result}"
     result = x.copy_template(name="gradient")
-    value = r.emit(syntax, output, source, axes=source.axes, dtype=source.dtype)
-    result.raw_tensor = raw.with_value(value)
+    result.raw_tensor = raw.with_value(_differentiate(output, source))
+    return result
+
+
+def _differentiate(output: TensorValue, source: TensorValue) -> TensorValue:
+    """The gradients of one output for all inputs and parameters share an op, and so its sweep."""
+    r, result = recorder(), TensorValue(source.axes, source.dtype)
+    # A computed source might depend on the results of that op.
+    key = output, r.scopes.current, r.makes_constants(), source if source.is_watched else None
+    if key not in r.gradients:
+        r.gradients[key] = r.record("", [output], [])
+    op = result.op = r.gradients[key]
+    op.arguments, result.region = (*op.arguments, source), op.region
+    op.results.append(result)
+    op.syntax = f"{GRADIENT} {{0}} wrt {fields(1, len(op.results))[0]} : {{0:type}} -> {{results}}"
     return result
