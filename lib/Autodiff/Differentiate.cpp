@@ -19,14 +19,14 @@ namespace {
 
 /// The ops that the outputs of `op` are computed by since any rf.stop_gradient, in program order.
 SmallVector<Operation *> findProducers(GradientOp op) {
-  SetVector<Operation *> needed;
-  auto need = [&](Value value) {
-    if (value.getDefiningOp() && !value.getDefiningOp<StopGradientOp>() && isAvailableAt(value, op))
-      needed.insert(value.getDefiningOp());
-  };
-  llvm::for_each(op.getOutputs(), need);
-  for (size_t i = 0; i < needed.size(); ++i)
-    needed[i]->walk([&](Operation *inner) { llvm::for_each(inner->getOperands(), need); });
+  DenseSet<Operation *> needed;
+  for (SmallVector<Value> pending(op.getOutputs()); !pending.empty();) {
+    Value value = pending.pop_back_val();
+    if (Operation *producer = value.getDefiningOp(); producer && !isa<StopGradientOp>(producer) &&
+                                                     isAvailableAt(value, op) &&
+                                                     needed.insert(producer).second)
+      producer->walk([&](Operation *inner) { llvm::append_range(pending, inner->getOperands()); });
+  }
   return llvm::filter_to_vector(opsOf(op->getParentOfType<func::FuncOp>()),
                                 [&](Operation *other) { return needed.contains(other); });
 }

@@ -74,6 +74,9 @@ std::string scatterDType(const std::string &mode, const std::string &source,
 NB_MODULE(_core, module) {
   using namespace rf::python;
 
+  // A loss that lives until the process ends holds its program, from where Python cannot collect
+  // it.
+  nb::set_leak_warnings(false);
   module.attr("TEXT_NAME") = kTextName;
   module.attr("MAX_THREADS") = rf::runtime::kMaxThreads;
   module.def("element_type", elementType);
