@@ -125,8 +125,8 @@ struct TileGrid {
 /// The code for one shape of tiles. As a function of its own it has all registers to itself.
 class TileKernel : public VectorCode {
 public:
-  TileKernel(CodeBuilder &b, VectorType type, int64_t rows, int64_t vectors)
-      : VectorCode(b, type), rows(rows), vectors(vectors) {}
+  TileKernel(CodeBuilder &b, VectorType type, int64_t rows, int64_t vectors, bool hasSteps)
+      : VectorCode(b, type), rows(rows), vectors(vectors), hasSteps(hasSteps) {}
 
   /// With `isMasked` there is one column of tiles, whose last vector may be partial.
   void build(const TileGrid &grid, bool isMasked) {
@@ -180,9 +180,9 @@ private:
                     maskFor(vector));
       });
       Values next;
-      Value column = b.mul(at, tile.lhsStep);
+      Value column = hasSteps ? b.mul(at, tile.lhsStep) : at;
       // A transposed left side has a line per step. Narrow vectors leave no time to ask for it.
-      if (perLine == 1 && vectors > 1)
+      if (hasSteps && perLine == 1 && vectors > 1)
         memref::PrefetchOp::create(b, tile.lhs.memory,
                                    b.add(b.add(starts.front(), column), b.index(2 * lanes)),
                                    /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
@@ -199,13 +199,14 @@ private:
   }
 
   int64_t rows, vectors;
+  bool hasSteps;
   Value mask;
 };
 
 class Multiplier : public VectorCode {
 public:
-  Multiplier(CodeBuilder &b, VectorType type, SymbolTable &symbols)
-      : VectorCode(b, type), symbols(symbols),
+  Multiplier(CodeBuilder &b, VectorType type, SymbolTable &symbols, bool hasSteps)
+      : VectorCode(b, type), symbols(symbols), hasSteps(hasSteps),
         vectors(lanes * type.getElementTypeBitWidth() >= 512 ? 4 : 2) {}
 
   void build(ValueRange arguments) {
@@ -301,13 +302,14 @@ private:
     std::string name = llvm::formatv("rf_tile_f{0}_{1}x{2}{3}", type.getElementTypeBitWidth(), rows,
                                      count * lanes, isMasked ? "_masked" : "");
     auto build = [&](CodeBuilder &inner, ValueRange all) {
-      TileKernel(inner, type, rows, count).build(TileGrid::from(all), isMasked);
+      TileKernel(inner, type, rows, count, hasSteps).build(TileGrid::from(all), isMasked);
     };
     func::CallOp::create(b, defineFunction(symbols, name, ValueRange(arguments).getTypes(), build),
                          arguments);
   }
 
   SymbolTable &symbols;
+  bool hasSteps;
   int64_t vectors;
 };
 
@@ -358,10 +360,12 @@ private:
 
 } // namespace
 
-func::FuncOp defineMultiply(SymbolTable &symbols, VectorType type, TypeRange inputs) {
-  return defineFunction(
-      symbols, "rf_multiply_f" + Twine(type.getElementTypeBitWidth()), inputs,
-      [&](CodeBuilder &b, ValueRange arguments) { Multiplier(b, type, symbols).build(arguments); });
+func::FuncOp defineMultiply(SymbolTable &symbols, VectorType type, TypeRange inputs,
+                            bool hasSteps) {
+  return defineFunction(symbols, "rf_multiply_f" + Twine(type.getElementTypeBitWidth()), inputs,
+                        [&](CodeBuilder &b, ValueRange arguments) {
+                          Multiplier(b, type, symbols, hasSteps).build(arguments);
+                        });
 }
 
 func::FuncOp defineTranspose(SymbolTable &symbols, VectorType type, TypeRange inputs) {

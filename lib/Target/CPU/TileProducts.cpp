@@ -59,16 +59,20 @@ struct CPUTileProducts final : impl::CPUTileProductsBase<CPUTileProducts> {
           }))
         ops.push_back(op);
     });
+    bool hasSteps = llvm::any_of(ops, [](linalg::LinalgOp op) {
+      return !asRows(op->getOperand(0), getElementTypeOrSelf(op->getOperand(0)));
+    });
     DenseMap<std::pair<OperationName, Type>, func::FuncOp> functions;
     for (linalg::LinalgOp op : ops) {
       CodeBuilder b(op.getLoc(), op);
       Type element = getElementTypeOrSelf(op->getOperand(0));
       SmallVector<Value> arguments = takeArguments(b, op, element);
       func::FuncOp &function = functions[{op->getName(), element}];
+      auto vector = VectorType::get({vectorBits / element.getIntOrFloatBitWidth()}, element);
+      auto inputs = llvm::to_vector(ValueRange(arguments).getTypes());
       if (!function)
-        function = (isa<linalg::MatmulOp>(op) ? defineMultiply : defineTranspose)(
-            symbols, VectorType::get({vectorBits / element.getIntOrFloatBitWidth()}, element),
-            ValueRange(arguments).getTypes());
+        function = isa<linalg::MatmulOp>(op) ? defineMultiply(symbols, vector, inputs, hasSteps)
+                                             : defineTranspose(symbols, vector, inputs);
       func::CallOp::create(b, function, arguments);
       op.erase();
     }
