@@ -3,14 +3,21 @@ function(rf_add_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN} MLIR LLVM)
-  target_compile_options(${name} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
   add_dependencies(${name} RFGenerated)
+  # Most of the time for a file goes to MLIR's templates, which the files of a batch share.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
   if(name STREQUAL RFIR)
     target_precompile_headers(${name} PRIVATE Precompiled.h)
   else()
     target_precompile_headers(${name} REUSE_FROM RFIR)
   endif()
 endfunction()
+
+# These use namespaces whose names clash with MLIR's.
+set_source_files_properties(
+  Driver/BuildIdentity.cpp Driver/CodeCache.cpp Driver/CompileInProcess.cpp Target/Machine.cpp
+  Target/CPU/ExpandMath.cpp Target/CPU/Processor.cpp Target/NVIDIA/Emulation.cpp
+  Target/NVIDIA/PTX.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 rf_add_library(RFIR IR)
 rf_add_library(RFAnalysis Analysis RFIR)
@@ -24,5 +31,7 @@ rf_add_library(RFCPU Target/CPU RFTarget)
 rf_add_library(RFNVIDIA Target/NVIDIA RFTarget)
 add_subdirectory(Runtime)
 rf_add_library(RFDriver Driver RFAutodiff RFCPU RFNVIDIA RFInterpreter RFRuntime)
+# The libraries have this header from the precompiled one.
+target_compile_options(RFDriver INTERFACE "SHELL:-include rf/IR/TraitIDs.h")
 # The key of the cache of compiled code holds this ID.
 target_link_options(RFDriver INTERFACE LINKER:--build-id=sha1)

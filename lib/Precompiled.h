@@ -1,4 +1,6 @@
 // The MLIR headers that most files need, compiled once.
+#include "rf/IR/TraitIDs.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -10,4 +10,5 @@ nanobind_add_module(_core NB_DOMAIN rf_mlir NB_SUPPRESS_WARNINGS NOMINSIZE ${sou
 target_link_libraries(_core PRIVATE RFDriver)
 # Exports nothing from static libraries. Debian builds the zlib archive for that use only.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/rf_mlir)
+set_target_properties(_core PROPERTIES UNITY_BUILD ON
+                                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/rf_mlir)

@@ -8,7 +8,7 @@
 
 namespace rf {
 
-static void reorder(Value tensor, DimsRef inner) {
+static void moveInward(Value tensor, DimsRef inner) {
   TensorType type = typeOf(tensor);
   Dims last = intersect(inner, type.getDims());
   tensor.setType(TensorType::get(type.getContext(), unite(subtract(type.getDims(), last), last),
@@ -40,7 +40,7 @@ static void alignParameter(const Read &read, DimAttr inner) {
       llvm::is_contained(read.contiguousDims(), inner) || read.isMerged)
     return;
   KeepOp copy = keepAfter(tensor, tensor.getType());
-  reorder(copy, dimsOf(tensor)[axis - read.axes.begin()]);
+  moveInward(copy, dimsOf(tensor)[axis - read.axes.begin()]);
   tensor.replaceUsesWithIf(copy, [](OpOperand &use) { return isInlined(use.getOwner()); });
 }
 
@@ -53,10 +53,10 @@ void chooseLayouts(Block &block, const DenseSet<Operation *> &fixed,
   for (Operation *op : opsOf(block)) {
     if (auto matmul = dyn_cast<MatmulOp>(op)) {
       if (std::optional<MatmulLayout> layout = MatmulLayout::of(matmul))
-        reorder(matmul, layout->resultOrder());
+        moveInward(matmul, layout->resultOrder());
     } else if (auto attention = dyn_cast<AttentionOp>(op)) {
       if (std::optional<AttentionLayout> layout = AttentionLayout::of(attention))
-        reorder(attention, layout->resultOrder());
+        moveInward(attention, layout->resultOrder());
     } else if (isStored(op)) {
       Stage stage(op);
       const Read *largest = findLargest(stage);
@@ -64,7 +64,7 @@ void chooseLayouts(Block &block, const DenseSet<Operation *> &fixed,
         continue;
       Dims order = largest->varyingDims();
       if (isFree(op) && isSubset(withoutUnitDims(dimsOf(stage.result())), order))
-        reorder(stage.result(), order);
+        moveInward(stage.result(), order);
       for (const Read &read : stage.reads)
         if (!areStatic(order) && !constants.contains(read.tensor))
           alignParameter(read, withoutUnitDims(order).back());
@@ -73,7 +73,7 @@ void chooseLayouts(Block &block, const DenseSet<Operation *> &fixed,
         if (constants.contains(read.tensor) && !constants.contains(stage.result()) &&
             read.gathered.empty() && isFree(read.tensor.getDefiningOp()) &&
             settled.insert(read.tensor).second)
-          reorder(read.tensor, order);
+          moveInward(read.tensor, order);
     }
   }
 }

@@ -3,6 +3,8 @@ import returnn.frontend as rf
 import torch
 from returnn.util.basic import BehaviorVersion
 
+from harness import GPU
+
 rf.select_backend_torch()
 BehaviorVersion.set_min_behavior_version(30)
 torch.set_num_threads(1)
@@ -15,7 +17,7 @@ def _temporary_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture(params=["interpreter", "cpu", "cuda-emulator"])
+@pytest.fixture(params=["interpreter", "cpu", GPU])
 def target(request):
     return request.param
 

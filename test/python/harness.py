@@ -19,6 +19,8 @@ import rf_mlir
 ROOT = Path(__file__).resolve().parents[2]
 CASES = ROOT / "test" / "cases"
 TOOLS = ROOT / "build" / "bin"
+#: The tests of the CUDA target use a GPU if there is one.
+GPU = "cuda" if torch.cuda.is_available() else "cuda-emulator"
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 INTEGERS = ["uint8", "int8", "int16", "int32", "int64"]

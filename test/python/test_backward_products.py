@@ -6,7 +6,7 @@ import returnn.frontend as rf
 import torch
 from returnn.tensor import Dim
 
-from harness import TOOLS, Batch, call
+from harness import GPU, TOOLS, Batch, call
 
 SIZES = {"f": 300, "g": 530, "c": 19, "d": 9, "h": 3, "p": 5}
 INPUTS = {"x": "btf", "y": "btg", "n": "btc", "m": "btd", "a": "bthc", "s": "bhtu", "v": "buhd"}
@@ -107,7 +107,7 @@ SUMS_OVER_FRAMES = ["padded", "packed", "other order", "chunks", "heads", "filte
 
 def test_on_the_emulator():
     batch, dims = make_batch([1], sizes=SMALL)
-    run = batch.compile(products(dims, [*SUMS_OVER_FRAMES, "values"]), "cuda-emulator")
+    run = batch.compile(products(dims, [*SUMS_OVER_FRAMES, "values"]), GPU)
     for lengths in [[37, 0, 1, 5], [0, 0], []]:
         batch, _ = make_batch(lengths, sizes=SMALL)
         check(run(batch.raw("poisoned")), batch)
@@ -132,12 +132,12 @@ def test_frames_take_turns_in_the_staging_memory_of_a_gpu():
     def product(x, y):
         return rf.matmul(x, y, reduce=[batch.batch, time])
 
-    run = batch.compile(product, "cuda-emulator")
+    run = batch.compile(product, GPU)
     actual = run(batch.raw("poisoned"))["output"]
     np.testing.assert_allclose(actual, np.tensordot(x, y, [(0, 1), (0, 1)]), rtol=0, atol=5e-3)
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("target", ["cpu", GPU])
 def test_parts_of_a_stored_tensor_and_a_transposed_weight_in_a_loop(target):
     batch, heads, part, wide = Batch(3), Dim(2, name="h"), Dim(20, name="p"), Dim(120, name="f")
     time, steps = batch.dynamic("time", [9, 0, 1]), Dim(3, name="steps")

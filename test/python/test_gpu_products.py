@@ -1,4 +1,4 @@
-"""cuBLASLt and the tiled kernels on the emulator, against float64."""
+"""cuBLASLt and the tiled kernels against float64."""
 
 import re
 
@@ -6,9 +6,8 @@ import pytest
 import returnn.frontend as rf
 from returnn.tensor import Dim
 
-from harness import TOOLS, Batch, assert_close, call
+from harness import GPU, TOOLS, Batch, assert_close, call
 
-TARGET = "cuda-emulator"
 RESIDUAL, BIAS, RELU = 1, 2, 4
 
 
@@ -22,7 +21,7 @@ def lowered(batch, function, tmp_path, model=None):
 
 
 def check(batch, function, monkeypatch, model=None, tolerance=1e-4):
-    run = batch.compile(function, TARGET, model=model)
+    run = batch.compile(function, GPU, model=model)
     expected = batch.run(function, "interpreter", model=model)
     for order in ("forward", "reversed"):
         monkeypatch.setenv("RF_EMULATOR_ORDER", order)
@@ -155,7 +154,7 @@ def test_windows_take_turns_in_bounded_memory(is_ragged):
     def convolve(x):
         return model(x, in_spatial_dim=time)[0]
 
-    run = batch.compile(convolve, TARGET, model=model)
+    run = batch.compile(convolve, GPU, model=model)
     expected = batch.eager(convolve, model=model)["output"]
     assert_close(run(batch.raw("poisoned"))["output"], expected, tolerance=1e-4)
     # All windows have 9 MiB, and the emulator's device stages 4.
@@ -173,7 +172,7 @@ def test_tf32_only_when_asked():
         ({"precision": "tf32"}, 1e-4, 2e-2),
         ({"precision": "f32"}, 0, 1e-5),
     ]:
-        results = DENSE.run(product, TARGET, **options)
+        results = DENSE.run(product, GPU, **options)
         assert low <= (results["0"] - exact).abs().max() < high
         assert_close(results["1"], exact)
 

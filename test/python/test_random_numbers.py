@@ -12,7 +12,7 @@ from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim
 
 import rf_mlir
-from harness import FLOATS, Batch, assert_close, widen
+from harness import FLOATS, GPU, Batch, assert_close, widen
 
 F, ROWS, COLUMNS = Dim(20, name="feature"), Dim(300, name="rows"), Dim(300, name="columns")
 
@@ -99,7 +99,7 @@ def test_positions_draws_calls_and_seeds_are_independent():
         assert_close(again({})["1"], expected["1"], tolerance=0)
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("target", ["cpu", GPU])
 def test_all_targets_and_paddings_give_the_same_numbers(target):
     batch = Batch(3)
     time = batch.dynamic("time", [5, 0, 9])

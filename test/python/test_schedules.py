@@ -7,7 +7,7 @@ import returnn.frontend as rf
 import torch
 from returnn.tensor import Dim
 
-from harness import Batch
+from harness import GPU, Batch
 
 
 def ragged(lengths, features):
@@ -22,7 +22,7 @@ def ragged(lengths, features):
     [([40_003], 3), ([300, 0, 1, 133, 299], 261), ([*range(37)], 300), ([3, 1], 40_001)],
     ids=["one_long", "mixed", "many_short", "wide"],
 )
-@pytest.mark.parametrize("target", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("target", ["cpu", GPU])
 def test_every_axis_in_every_layout(layout, lengths, features, target, monkeypatch):
     batch, dims = ragged(lengths, features)
     batch.add("x", [dims[axis] for axis in layout])
@@ -52,7 +52,7 @@ def test_results_larger_than_the_cache(layout, features, dtype):
     batch.check(lambda x, y: x * y, "cpu")
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("target", ["cpu", GPU])
 @pytest.mark.parametrize("buckets", [3, 2500])
 @pytest.mark.parametrize("features", [1, 6])
 def test_scatter_of_long_sequences(buckets, features, target):

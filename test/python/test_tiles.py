@@ -6,7 +6,7 @@ import returnn.frontend as rf
 import torch
 from returnn.tensor import Dim
 
-from harness import Batch
+from harness import GPU, Batch
 
 SHORT = [3, 0, 1, 0, 0, 2, 1] * 40
 
@@ -111,7 +111,7 @@ def test_a_merge_of_time_and_features_reads_a_stored_product():
     )
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda-emulator"])
+@pytest.mark.parametrize("target", ["cpu", GPU])
 def test_rows_that_are_padded_within_a_packed_tensor(target):
     batch = Batch(2)
     time, others = batch.dynamic("time", [3, 2]), batch.dynamic("others", 3, over=[])

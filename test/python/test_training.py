@@ -17,6 +17,7 @@ from harness import call_python
 from recordings import librivox, read_transcript
 
 F, H, V = Dim(5, name="feature"), Dim(6, name="hidden"), Dim(4, name="classes")
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,7 @@ def tag(*, model, extern_data, **_):
     rf.reduce_max(logits, axis=V).mark_as_loss("reported", scale=0.0)
 
 
-def tagger_config():
+def tagger_config(device):
     rng, time = np.random.default_rng(0), Dim(None, name="time")
     sequences = [
         {
@@ -72,7 +73,7 @@ def tagger_config():
     return Config(
         {
             "backend": "torch",
-            "device": "cpu",
+            "device": device,
             "extern_data": {
                 "data": {"dims": [batch_dim, time, F], "dtype": "float32"},
                 "classes": {"dims": [batch_dim, time], "dtype": "int32", "sparse_dim": V},
@@ -90,9 +91,11 @@ def tagger_config():
     )
 
 
-def test_the_engine_trains_and_evaluates_as_with_the_eager_step():
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_engine_trains_and_evaluates_as_with_the_eager_step(device):
     jitted = rf_mlir.jit(tag)
-    engines, losses = zip(*(train(tagger_config(), step) for step in (jitted, tag)), strict=True)
+    runs = [train(tagger_config(device), step) for step in (jitted, tag)]
+    engines, losses = zip(*runs, strict=True)
     assert jitted.compilations == 2
     assert len(losses[0]) > 20
     for actual, expected in zip(*losses, strict=True):
@@ -121,11 +124,14 @@ def test_gradients_see_the_random_numbers_of_the_forward_pass():
     assert set(dropped.tolist()) == {0, 2} and not torch.equal(dropped, later)
 
 
-def test_the_first_losses_of_the_example_are_those_of_eager_code(tmp_path):
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_first_losses_of_the_example_are_those_of_eager_code(device, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     example.write_dataset(librivox(), tmp_path / "train.hdf")
     losses = []
     for is_jitted in (True, False):
         config = example_config(dropout=0.0, specaugment=False, num_epochs=1, dev=None, model=None)
+        config.set("device", device)
         step = config.typed_value("train_step")
         _, steps = train(config, step if is_jitted else step.function)
         losses.append([sums["ctc"] / sums["ctc norm"] for sums in steps[:20]])

@@ -10,7 +10,7 @@ import torch
 
 import rf_mlir
 from checking import largest_error
-from harness import assert_close
+from harness import GPU, assert_close
 from peers import run_eagerly
 from test_architectures import BATCH, MODELS, S, T
 from training import TRAINING, training_name
@@ -40,7 +40,7 @@ def _restored_gradient_mode():
                 "conformer_ctc_3",
             ]
         ),
-        *((name, "cuda-emulator") for name in OPS),
+        *((name, GPU) for name in OPS),
     ],
 )
 def test_workload(name, target):
@@ -85,5 +85,5 @@ def check_architecture(name, target):
         assert_close(actual[key] / scale, gradient / scale, key, tolerance=2e-5)
 
 
-def test_a_small_model_on_the_emulator():
-    check_architecture("decoder_llama", "cuda-emulator")
+def test_a_small_model_on_the_gpu():
+    check_architecture("decoder_llama", GPU)

@@ -12,7 +12,7 @@ from returnn.tensor import TensorDict, batch_dim
 
 import rf_mlir
 
-TARGETS = ["interpreter", "cpu", "cuda-emulator"]
+TARGETS = ["interpreter", "cpu", "cuda" if torch.cuda.is_available() else "cuda-emulator"]
 # By the bytes of a real number. As between RETURNN's own backends, they are relative to the
 # largest magnitude in the tensor.
 TOLERANCES = {2: 1e-2, 4: 1e-5, 8: 1e-12}
