@@ -3,7 +3,6 @@ find_package(GTest REQUIRED)
 # The runtime's tests see neither LLVM nor MLIR, like the runtime itself.
 file(GLOB runtime_tests CONFIGURE_DEPENDS Runtime/*.cpp)
 add_library(RFRuntimeTests OBJECT ${runtime_tests})
-set_target_properties(RFRuntimeTests PROPERTIES UNITY_BUILD ON)
 target_link_libraries(RFRuntimeTests PUBLIC RFRuntime GTest::gtest)
 
 file(GLOB analysis_tests CONFIGURE_DEPENDS Analysis/*.cpp)
