@@ -5,6 +5,7 @@ import re
 import pytest
 import returnn.frontend as rf
 import torch
+from returnn.frontend.tensor_array import TensorArray
 from returnn.tensor import Dim
 
 from harness import Batch, assert_close
@@ -89,6 +90,18 @@ def scoped(x, **_):
     return fixed * x + same + lifted + mean + recomputed * x, x
 
 
+def handed_on(x, **_):
+    """The scope stops what eager code computes, but not what it only refers to."""
+    hidden = rf.tanh(x)
+    frames = TensorArray.unstack(hidden, axis=F)
+    with rf.stop_gradient_scope():
+        other, _ = rf.replace_dim(hidden, in_dim=F, out_dim=G)
+        same = rf.replace_dim_v2(other, in_dim=G, out_dim=F)
+        pushed = TensorArray(x.copy_template()).push_back(hidden)[0] + frames[1]
+        unstacked, stacked = TensorArray.unstack(hidden, axis=F), frames.stack(axis=F)
+    return same + pushed * 2 + unstacked[2] + stacked * x, x
+
+
 def scaled(x, **_):
     scale = rf.cast(rf.range_over_dim(F), "float32") - 1
     shifted = rf.scaled_gradient_ext(x * 2, scale=scale, shift=0.25)
@@ -112,7 +125,7 @@ def second_order(x, **_):
 
 def test_gradients_are_those_of_eager_code(batch, target):
     cases = computed, copied, renamed, constant, stopped, scoped, scaled, smoothed, magnitude
-    check(batch, [*cases, second_order], target)
+    check(batch, [*cases, handed_on, second_order], target)
 
 
 def test_branches_and_loops(batch, target):

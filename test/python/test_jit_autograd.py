@@ -214,6 +214,31 @@ def test_flags_may_change_between_calls():
     assert jitted.compilations == 3
 
 
+def test_the_function_may_turn_gradients_on():
+    model, x, other = rf.Linear(F, F), leaf(B, F), Dim(3, name="other")
+
+    def function():
+        fixed = rf.sin(x)
+        with torch.enable_grad():
+            y = model(fixed) * x
+        return rf.replace_dim(y, in_dim=F, out_dim=other)[0], y * 2
+
+    def loss_of(f):
+        with torch.no_grad():
+            y, constant = raws(*f())
+        assert not constant.requires_grad
+        return y.sin().sum()
+
+    jitted = interpreted(function)
+    loss_of(jitted)
+    assert "rf.pause" not in jitted.text
+    for _ in range(2):
+        check(jitted, loss_of, model, x)
+    assert jitted.compilations == 2
+    with torch.inference_mode():
+        assert not jitted()[0].raw_tensor.requires_grad
+
+
 def test_complex_tensors():
     z = Tensor("z", [F], "complex64", raw_tensor=torch.randn(3, dtype=torch.complex64))
     z.raw_tensor.requires_grad_()

@@ -96,7 +96,8 @@ class JitFunction(Wrapper, Generic[P, R]):
             if run := variant.match(call):
                 inputs = variant.inputs(call)
                 is_on_target = self.options.target or variant.target == target_for(inputs)
-                if is_on_target and variant.requiring == requiring_gradients(inputs):
+                requiring = requiring_gradients(inputs, variant.tracks_gradients)
+                if is_on_target and variant.requiring == requiring:
                     self._recent[variant] = self._recent.pop(variant)
                     return variant, run, inputs
         return None

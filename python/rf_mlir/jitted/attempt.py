@@ -71,6 +71,8 @@ class Attempt:
         self.assignments: dict[str, int] = {}
         #: The names of the constants whose raw tensors require gradients.
         self.trained_constants: set[str] = set()
+        #: Whether gradients are on for the call, or the function turns them on.
+        self.tracks_gradients = torch.is_grad_enabled()
         #: The new contents of `Call.writable()`, by position.
         self.writes: dict[int, Builder] = {}
         #: The dims that the function found by ways that the walk does not follow.
@@ -97,6 +99,10 @@ class Attempt:
         names = [*self.tensors, *self.parameters, *self.dims]
         return [*names, *self.context.tape.names, *self.random_keys]
 
+    @property
+    def requiring(self) -> list[int]:
+        return requiring_gradients(self.raws, self.tracks_gradients)
+
     def trace(self) -> Source:
         call = self.call
         with recording(self.recorder, self.context) as states, ExitStack() as stack:
@@ -119,7 +125,9 @@ class Attempt:
                         f"the function sets the raw_tensor of '{tensor.name}', which is not its "
                         "own; return a new tensor instead"
                     )
-            self._declare_results(returned, before)
+            self.tracks_gradients |= self.recorder.has_tracked_gradients
+            with torch.set_grad_enabled(self.tracks_gradients):
+                self._declare_results(returned, before)
             self._declare_random_key()
             self._note_hidden_dims(states)
             self._prepare_gradients()
@@ -233,9 +241,9 @@ class Attempt:
 
     def _prepare_gradients(self) -> None:
         constants = list(self.recorder.captured.values())
-        requiring = requiring_gradients([value.weight for value in constants])
+        requiring = requiring_gradients([value.weight for value in constants], self.tracks_gradients)
         self.trained_constants = {constants[position].name for position in requiring}
-        if requiring or requiring_gradients(self.raws):
+        if requiring or self.requiring:
             self.recorder.graph.is_differentiated = True
             for value in constants:  # A backward pass may be compiled much later.
                 value.weight = torch.as_tensor(value.weight).detach().clone()

@@ -19,7 +19,6 @@ from .._core import Function, PausedCall, PositionalFunction, Source
 from ..errors import UnsupportedError
 from ..tracer.locations import current_location
 from .attempt import Attempt
-from .call import requiring_gradients
 
 Compiler = Callable[[Source], Function]
 #: From the inputs of a trace to its outputs.
@@ -40,7 +39,7 @@ def refuse_other_derivatives() -> None:
 def compile_trace(attempt: Attempt, source: Source, compile_: Compiler) -> Runner:
     names, reached = attempt.input_names, {}
     if attempt.recorder.graph.is_differentiated:
-        positions = {names[position]: position for position in requiring_gradients(attempt.raws)}
+        positions = {names[position]: position for position in attempt.requiring}
         found = source.find_sources()
         for tensor, number in sorted(attempt.results.exposed, key=itemgetter(1)):
             if not attempt.trained_constants.isdisjoint(found[number]):
@@ -81,7 +80,11 @@ class Differentiable:
         #: The outputs and the inputs of the node.
         self.outputs, self.sources = tuple(reached), self._sources_of(tuple(reached))
         #: The program that the last call turned out to need.
-        self.expected = self.program(_guess_pattern(attempt, self.outputs))
+        self.expected: _Program | None = None
+        if torch.is_grad_enabled():
+            self.expected = self.program(_guess_pattern(attempt, self.outputs))
+        else:  # A caller under `no_grad` seldom runs `backward`.
+            self.forward_only = PositionalFunction(compile_(source), self._inputs, self._outputs)
 
     def _sources_of(self, pattern: Pattern) -> list[int]:
         return sorted(set().union(*(self._reached[number] for number in pattern)))
@@ -100,16 +103,17 @@ class Differentiable:
     def expect(self, program: _Program) -> None:
         """Has the next calls run `program`. A wrong guess keeps no workspace."""
         program.was_needed = True
-        if not self.expected.was_needed:
+        if self.expected and not self.expected.was_needed:
             self.expected.release_memory()
         self.expected = program
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
         inputs = list(inputs)
-        for position in self._assigned:  # The backward pass needs the values from before the call.
-            inputs[position] = torch.as_tensor(inputs[position]).clone()
         outputs: list[Any] = []
-        attached = _Node.apply(self, inputs, outputs, *map(inputs.__getitem__, self.sources))
+        with torch.enable_grad():  # They may be on only within the function.
+            for position in self._assigned:  # The backward pass needs their earlier values.
+                inputs[position] = torch.as_tensor(inputs[position]).clone()
+            attached = _Node.apply(self, inputs, outputs, *map(inputs.__getitem__, self.sources))
         for number, output in zip(self.outputs, attached, strict=True):
             outputs[number] = output
         return outputs
@@ -144,9 +148,12 @@ class _Node(torch.autograd.Function):
         ctx: Any, function: Differentiable, inputs: list[Any], outputs: list[Any], *_: torch.Tensor
     ) -> tuple[Any, ...]:
         """Puts all outputs into `outputs`, and gives those with gradients."""
-        program = function.expected
-        outputs[:], paused = program.start(inputs)
-        ctx.function, ctx.waiting = function, _Forward(program, paused, outputs)
+        ctx.function, ctx.waiting, ctx.is_first = function, None, True
+        if program := function.expected:
+            outputs[:], paused = program.start(inputs)
+            ctx.waiting = _Forward(program, paused, outputs)
+        else:
+            outputs[:] = function.forward_only(inputs)
         ctx.others = {i: x for i, x in enumerate(inputs) if not isinstance(x, torch.Tensor)}
         ctx.save_for_backward(*(None if i in ctx.others else x for i, x in enumerate(inputs)))
         ctx.set_materialize_grads(False)
@@ -164,9 +171,10 @@ class _Node(torch.autograd.Function):
             inputs[position] = value
         given = {n: s for n, s in zip(function.outputs, seeds, strict=True) if s is not None}
         # The node may live on in the caller's loss, but its workspace serves the next call.
-        waiting, gradients = vars(ctx).pop("waiting", None), {}
+        waiting, is_first, gradients = ctx.waiting, ctx.is_first, {}
+        ctx.waiting, ctx.is_first = None, False
         if given:
-            program, is_first = function.program(tuple(given)), waiting is not None
+            program = function.program(tuple(given))
             paused = waiting.paused if waiting and waiting.serves(program) else None
             del waiting
             if is_first:

@@ -49,7 +49,8 @@ class Variant:
         # What the trace assumed beyond the key.
         self.sizes = {place: first.given[place].size for place in plan.static}
         self.tape, self.arrays = attempt.context.tape, attempt.arrays
-        self.target, self.requiring = target_for(attempt.raws), requiring_gradients(attempt.raws)
+        self.target, self.requiring = target_for(attempt.raws), attempt.requiring
+        self.tracks_gradients = attempt.tracks_gradients
         evaluation, classes = Evaluation(first.given), attempt.arithmetic.classes
         self._classes = [item for item in classes.items() if uses(item[0], Given)]
         self._aliases: list[tuple[Expression, Expression]] = list(plan.aliases.items())

@@ -6,7 +6,8 @@ import dataclasses
 import itertools
 import sys
 import threading
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
@@ -82,6 +83,9 @@ class Recorder:
         self.gradients: dict[Hashable, Op] = {}
         #: What `torch.no_grad` is to a process without PyTorch.
         self.stops_gradients = False
+        #: Whether gradients were on for any op so far.
+        self.has_tracked_gradients = False
+        self._passes_gradients = False
 
     # Ops
 
@@ -113,8 +117,21 @@ class Recorder:
         return op
 
     def makes_constants(self) -> bool:
+        if self._passes_gradients:
+            return False
         torch = sys.modules.get("torch")
-        return self.stops_gradients or (torch is not None and not torch.is_grad_enabled())
+        is_off = self.stops_gradients or (torch is not None and not torch.is_grad_enabled())
+        self.has_tracked_gradients |= not is_off
+        return is_off
+
+    @contextmanager
+    def passing_gradients(self) -> Iterator[None]:
+        """For ops where eager code only hands a raw tensor on, which `no_grad` does not stop."""
+        before, self._passes_gradients = self._passes_gradients, True
+        try:
+            yield
+        finally:
+            self._passes_gradients = before
 
     def mark(self, syntax: str, source: TensorValue, *arguments: object) -> TensorValue:
         """Records an op that gives `source` again, and changes only its gradient."""

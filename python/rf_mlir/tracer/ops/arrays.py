@@ -14,7 +14,7 @@ from ...errors import CompileError, UnsupportedError
 from ..axes import Axis, axes_of
 from ..graph import TensorValue
 from ..recorder import recorder
-from . import elementwise, moves
+from . import elementwise, gradients, moves
 from .creation import as_operand, value_as
 
 
@@ -61,11 +61,17 @@ def unstack(tensor: Tensor, *, axis: Dim) -> Array:
     """An array has no padding, so that of a ragged axis becomes data. Searches rely on this."""
     others = list(tensor.remaining_dims(axis))
     count = Dim(axis.get_dim_value_tensor(), name="elements") if axis.need_masking() else axis
-    return Array(count, others, others, _relabel(tensor, [axis], [count], "unmasked"))
+    elements = _relabel(tensor, [axis], [count], "unmasked")
+    return Array(count, others, others, gradients.copy(elements))
 
 
 def push_back(raw: Array | Sequence[Tensor], value: Tensor) -> Array:
-    r, array = recorder(), _as_array(raw, value)
+    with recorder().passing_gradients():
+        return _push_back(_as_array(raw, value), value)
+
+
+def _push_back(array: Array, value: Tensor) -> Array:
+    r = recorder()
     latest = _in_order(value.dims, array.latest)
     if array.count.dimension == 0:
         array = _empty(value, latest, latest)
@@ -150,7 +156,8 @@ def get_item(raw: Array | Sequence[Tensor], index: Any) -> Tensor:
     pairs = [(Axis(a), Axis(b)) for a, b in zip(array.stored, dims, strict=True) if a != b]
     along = (Axis(array.count), *(old for old, _ in pairs))
     indices = [position, *(r.iota(new) for _, new in pairs)]
-    value = r.gather(r.value_of(array.elements), indices, along, "checked")
+    with r.passing_gradients():
+        value = r.gather(r.value_of(array.elements), indices, along, "checked")
     return _marked(value, array.elements, dims)
 
 
@@ -169,7 +176,7 @@ def stack(raw: Array | Sequence[Tensor], *, axis: Dim, tensor_template: Tensor) 
             r.require(r.value_of(same), message)
     dims = [axis, *array.latest]
     stacked = _relabel(array.elements, [array.count, *array.stored], dims, "checked")
-    return _marked(r.value_of(stacked), stacked, dims)
+    return _marked(r.alias(r.value_of(stacked)), stacked, dims)
 
 
 # An array in the state of a loop, or among the results of a branch

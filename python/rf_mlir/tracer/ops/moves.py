@@ -6,6 +6,7 @@ them really read padding.
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import returnn.frontend as rf
@@ -280,7 +281,8 @@ def replace_dim(source: Tensor, *, in_dim: Dim, out_dim: Dim) -> Tensor:
     )
     r, axes = recorder(), axes_of(template.dims)
     marks = {"sparse_dim": template.sparse_dim, "feature_dim": template.feature_dim}
-    return r.tensor("replace_dim", r.value_of(source, axes), axes=axes, **marks)
+    with r.passing_gradients():
+        return r.tensor("replace_dim", r.value_of(source, axes), axes=axes, **marks)
 
 
 def replace_dim_v2(
@@ -305,5 +307,6 @@ def replace_dim_v2(
             r.require(r.value_of(holds), message)
     value = r.value_of(source)
     bounds = "unmasked" if r.is_reordered(value, along[0]) else "unchecked"
-    result = r.gather(value, [r.iota(into[0])], along, bounds)
+    with r.passing_gradients() if r.have_equal_lengths(along[0], into[0]) else nullcontext():
+        result = r.gather(value, [r.iota(into[0])], along, bounds)
     return like(source, "replace_dim", result, along, into)
