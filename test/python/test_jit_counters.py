@@ -50,6 +50,12 @@ def test_arithmetic_and_schedules_need_one_compilation(target):
             context.get_epoch_tensor() * 2,
             schedule(),
             round(step / 7) + 1,
+            x * (np.float32(0.5) * step) + (step * np.int64(2)),
+            rf.convert_to_tensor(step * np.int64(2)),
+            *divmod(step, 3),
+            *divmod(7, epoch),
+            (1 << epoch) + math.trunc(step / 2),
+            x if step not in (None, "auto") else None,
         )
 
     check_at_all_counters(function, random(F))
@@ -83,6 +89,42 @@ def test_python_gets_the_values_that_it_needs(function, compilations):
     jitted = interpreted(lambda x: [function(x, rf.get_run_ctx().step, rf.get_run_ctx().epoch)])
     check_at_all_counters(jitted, random(F))
     assert jitted.compilations <= compilations
+
+
+def test_a_comparison_may_switch_gradients():
+    model, x = rf.Linear(F, F), random(F)
+
+    @interpreted
+    def function():
+        step = rf.get_run_ctx().step
+        with torch.set_grad_enabled(step > 7):
+            return model(x) * step
+
+    for step, _ in COUNTERS:
+        rf.init_train_step_run_ctx(step=step)
+        assert_close(function(), function.function())
+        assert function().raw_tensor.requires_grad == (step > 7)
+    assert function.compilations == 2
+
+
+def test_a_schedule_at_0_acts_as_a_plain_0():
+    model, ones = rf.Linear(F, F), rf.ones([Dim(2000, name="many")], dtype="bfloat16")
+
+    @interpreted
+    def function(x):
+        rate = rf.get_run_ctx().step / 4
+        return rf.dropout(ones, rate), rf.scaled_gradient(model(x), -rate)
+
+    for step in range(3):
+        rf.init_train_step_run_ctx(step=step)
+        with torch.enable_grad():
+            dropped, scaled = (result.raw_tensor for result in function(random(F)))
+        assert dropped.max().item() == pytest.approx(4 / (4 - step), rel=0.01)
+        assert scaled.requires_grad == (step > 0)
+    assert function.compilations == 2
+    rf.init_train_step_run_ctx(step=4)
+    with torch.enable_grad(), pytest.raises(rf_mlir.CompileError, match="keep_prob must be"):
+        function(random(F))
 
 
 def test_the_error_of_a_later_step_is_that_of_eager_code():

@@ -43,6 +43,8 @@ class Plan:
     #: The dims to which the function gives new lengths.
     rebound: set[int] = field(default_factory=set)
     aliases: Aliases = field(default_factory=dict)
+    #: Whether the function needs comparisons of the step and the epoch as plain bools.
+    fixes_conditions: bool = False
     #: Whether the function needs the step and the epoch as plain integers.
     fixes_counters: bool = False
 
@@ -50,7 +52,8 @@ class Plan:
 class Attempt:
     def __init__(self, call: Call, plan: Plan) -> None:
         self.call, self.plan = call, plan
-        self.recorder, self.context = Recorder(), Context(call.context, plan.fixes_counters)
+        self.recorder = Recorder()
+        self.context = Context(call.context, plan.fixes_conditions, plan.fixes_counters)
         statics = {place for place, dim in enumerate(call.given) if dim.is_static()}
         self.sizes = Sizes(self.recorder, call, statics - plan.static)
         self.arithmetic = Arithmetic(call, plan.aliases)

@@ -29,6 +29,7 @@ from ..tracer.recorder import recorder
 
 def _kind(value: object) -> Any:
     """The type of a number that can be an input, else None."""
+    value = value.item() if isinstance(value, np.generic) else value
     kind = next((kind for kind in WIDE_DTYPES if isinstance(value, kind)), None)
     return kind if kind is not int or fits(value, "int64") else None  # type: ignore[arg-type]
 
@@ -41,7 +42,8 @@ class _Earlier:
 
 
 class Tape:
-    def __init__(self) -> None:
+    def __init__(self, fixes_conditions: bool) -> None:
+        self._fixes_conditions = fixes_conditions
         self._entries: list[tuple[Callable[..., Any], tuple[object, ...]]] = []
         #: By place, the types of the results that are inputs, and the values that are compiled in.
         self._kinds: dict[int, type] = {}
@@ -59,7 +61,7 @@ class Tape:
         recorded = tuple(_Earlier(places[id(x)]) if id(x) in places else x for x in operands)
         self._entries.append((function, recorded))
         place = len(self._entries)
-        if kind := _kind(value):
+        if (kind := _kind(value)) and not (kind is bool and self._fixes_conditions):
             self._kinds[place] = kind
             return Counted(self, place, value)
         return self.settle(place, value)
@@ -111,6 +113,12 @@ class Counted(RunTimeNumber):
     def __round__(self, digits: int | None = None) -> Any:
         return self.tape.apply(round, self, digits)
 
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
     def __format__(self, specification: str) -> str:
         return format(self.settle(), specification)
 
@@ -131,21 +139,23 @@ def _binary(name: str, function: Callable[[Any, Any], Any], *, is_reflected: boo
     def operate(number: Counted, other: Any) -> Any:
         if isinstance(other, Tensor) and not isinstance(other, Counted):
             return getattr(Tensor, name)(number, other)
-        is_number = isinstance(other, Counted | Number)
-        operands = [number if is_number else number.settle(), other][:: -1 if is_reflected else 1]
-        return number.tape.apply(function, *operands) if is_number else function(*operands)
+        is_fixed = isinstance(other, Counted | Number | np.generic | str | None)
+        operands = [number if is_fixed else number.settle(), other][:: -1 if is_reflected else 1]
+        return number.tape.apply(function, *operands) if is_fixed else function(*operands)
 
     return operate
 
 
 def _define_operators() -> None:
     comparisons = ("eq", "ne", "lt", "le", "gt", "ge")
-    others = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+    others: tuple[str, ...] = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+    others += ("and", "or", "xor", "lshift", "rshift")
     for name in (*comparisons, *others):
         for prefix in ("", "r") if name in others else ("",):
             method, function = f"__{prefix}{name}__", getattr(operator, f"__{name}__")
             setattr(Counted, method, _binary(method, function, is_reflected=bool(prefix)))
-    for function in (operator.neg, operator.pos, operator.invert, abs, math.floor, math.ceil):
+    roundings = (math.floor, math.ceil, math.trunc)
+    for function in (operator.neg, operator.pos, operator.invert, abs, *roundings):
         setattr(Counted, f"__{function.__name__}__", _unary(function))
     for function in (bool, int, float, operator.index, hash, str, repr):
         setattr(Counted, f"__{function.__name__}__", _settling(function))
@@ -190,8 +200,9 @@ _returnn_convert = clone(rf.convert_to_tensor)
 def _convert_to_tensor(value: Any, **options: Any) -> Tensor:
     if not isinstance(value, Counted):
         return _returnn_convert(value, **options)
-    r = recorder()
-    converted = r.cast(value.wide, options.get("dtype") or value.dtype)
+    r, number = recorder(), value.value
+    dtype = value.dtype if isinstance(number, Number) else np.asarray(number).dtype.name
+    converted = r.cast(value.wide, options.get("dtype") or dtype)
     return r.tensor(options.get("name") or "const", converted, sparse_dim=options.get("sparse_dim"))
 
 
@@ -208,15 +219,29 @@ def _with_plain_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _slice = _with_plain_numbers(clone(rf.slice))
+_returnn_dropout, _returnn_scaled_gradient = clone(rf.dropout), clone(rf.scaled_gradient)
+
+
+def _dropout(source: Tensor, drop_prob: Any, **options: Any) -> Tensor:
+    """RETURNN checks only a plain rate, and skips a 0, for which its mask may round up to 2."""
+    if isinstance(drop_prob, Counted) and not 0 < 1.0 - drop_prob < 1:
+        drop_prob = drop_prob.settle()
+    return _returnn_dropout(source, drop_prob, **options)
+
+
+def _scaled_gradient(source: Tensor, scale: Any) -> Tensor:
+    """A plain 0 gives no gradient rather than zeros, so the optimizer skips what comes before."""
+    is_zero = isinstance(scale, Counted) and scale == 0
+    return _returnn_scaled_gradient(source, 0.0 if is_zero else scale)
 
 
 class Context(rf.RunCtx):
-    """The run context of a trace. If it `fixes` the counters, it gives them as they are."""
+    """The run context of a trace. What it fixes, it gives as plain Python values."""
 
-    def __init__(self, outer: rf.RunCtx, fixes: bool) -> None:
+    def __init__(self, outer: rf.RunCtx, fixes_conditions: bool, fixes_counters: bool) -> None:
         super().__init__(stage=outer.stage, expected_outputs=outer.expected_outputs)
         self._train_flags_stack = [outer._train_flags_stack[-1]]
-        self.tape, self._outer, self._fixes = Tape(), outer, fixes
+        self.tape, self._outer, self._fixes = Tape(fixes_conditions), outer, fixes_counters
         self._counters: dict[str, Any] = {}
 
     def _read(self, name: str) -> Any:
@@ -236,6 +261,8 @@ class Context(rf.RunCtx):
             replaced(rand, "_step_rnd", _StepSeeds(self.tape, self._outer)),
             redirected(rf.convert_to_tensor, _convert_to_tensor),
             redirected(rf.slice, _slice),
+            redirected(rf.dropout, _dropout),
+            redirected(rf.scaled_gradient, _scaled_gradient),
             replaced(Dim, "__init__", _with_plain_numbers(Dim.__init__)),
         ):
             yield

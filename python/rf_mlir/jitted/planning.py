@@ -90,7 +90,7 @@ def _trace(call: Call, static: set[int], read: set[int]) -> tuple[Attempt, Sourc
                 continue
             if plan.fixes_counters or not attempt.context.tape.names:
                 raise
-            plan.fixes_counters = True
+            plan.fixes_conditions, plan.fixes_counters = True, plan.fixes_conditions
         else:
             if not _learn(attempt, read):
                 return attempt, source
