@@ -214,6 +214,64 @@ def test_flags_may_change_between_calls():
     assert jitted.compilations == 3
 
 
+def test_the_function_may_freeze_parameters():
+    model, x = rf.Linear(F, F), random(B, F)
+
+    def function(model):
+        epoch = rf.get_run_ctx().epoch
+        for parameter in model.parameters():
+            parameter.trainable = False
+        model.weight.trainable = epoch > 2
+        if epoch != 3:
+            rf.set_requires_gradient(model.bias)
+        return rf.sin(model(x))
+
+    jitted, twin = interpreted(function), rf.Linear(F, F)
+    for parameter, other in zip(model.parameters(), twin.parameters(), strict=True):
+        other.assign(parameter)
+    for epoch in range(1, 6):
+        rf.init_train_step_run_ctx(epoch=epoch)
+        found = []
+        for f, layer in ((jitted, model), (function, twin)):
+            f(layer).raw_tensor.sum().backward()
+            flags = [(p.trainable, p.raw_tensor.requires_grad) for p in layer.parameters()]
+            found.append((flags, [raw.grad for raw in raws(layer)]))
+        assert_close(*found)
+    assert jitted.compilations == 3
+
+
+def test_the_function_sees_which_parameters_are_trainable():
+    model = rf.Linear(F, F)
+    count = interpreted(lambda: sum(p.trainable is not False for p in model.parameters()))
+    assert count() == 2
+    model.bias.trainable = False
+    assert count() == 1
+
+
+def test_a_call_that_fails_unfreezes_nothing():
+    model, x = rf.Linear(F, F), random(B, F)
+
+    @interpreted
+    def late():
+        y = model(x)
+        model.bias.trainable = True
+        return y
+
+    @interpreted
+    def failing():
+        model.bias.trainable = True
+        rf.assert_(rf.reduce_sum(x * x, axis=x.dims) < 0, "negative")
+        return model(x)
+
+    late()
+    model.bias.trainable = False
+    with pytest.raises(UnsupportedError, match=r"autograd.py:\d+: unfreezing .* after its use"):
+        late()
+    with pytest.raises(rf_mlir.InputError, match="negative"):
+        failing()
+    assert not model.bias.trainable and not model.bias.raw_tensor.requires_grad
+
+
 def test_the_function_may_turn_gradients_on():
     model, x, other = rf.Linear(F, F), leaf(B, F), Dim(3, name="other")
 

@@ -18,7 +18,7 @@ from ..tracer.locations import current_location
 from ..tracer.recorder import Recorder
 from .attempt import Attempt
 from .autograd import Runner, compile_trace, refuse_other_derivatives
-from .call import Call, requiring_gradients
+from .call import Call
 from .namespaces import Namespaces
 from .planning import History, compile_call
 from .results import Run
@@ -96,8 +96,7 @@ class JitFunction(Wrapper, Generic[P, R]):
             if run := variant.match(call):
                 inputs = variant.inputs(call)
                 is_on_target = self.options.target or variant.target == target_for(inputs)
-                requiring = requiring_gradients(inputs, variant.tracks_gradients)
-                if is_on_target and variant.requiring == requiring:
+                if is_on_target and variant.fits_gradients(inputs):
                     self._recent[variant] = self._recent.pop(variant)
                     return variant, run, inputs
         return None
@@ -172,7 +171,7 @@ def _describe_change(old: Variant, old_key: Key, new: Variant, key: Key, call: C
                 f'it needs the size of "{call.given[place].name}" as a Python number; '
                 "get_size_tensor() serves all sizes"
             )
-    if old.requiring != new.requiring:
+    if old.requiring != new.requiring or not old.trainability.has_same_attributes():
         return "other tensors or parameters require gradients"
     if old.arrays != new.arrays:
         return "the values of a raw array changed; wrap it in a Tensor to make it an input"

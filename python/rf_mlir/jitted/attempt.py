@@ -28,6 +28,7 @@ from .derivations import Aliases, Arithmetic
 from .holders import Holder, contents, fill
 from .results import Builder, Results
 from .sizes import Sizes
+from .trainable import Trainability
 
 # The slots themselves, also while a trace intercepts the attributes.
 _RAW = vars(Tensor)["_raw_tensor"]
@@ -76,6 +77,7 @@ class Attempt:
         self.trained_constants: set[str] = set()
         #: Whether gradients are on for the call, or the function turns them on.
         self.tracks_gradients = torch.is_grad_enabled()
+        self.trainability = Trainability()
         #: The new contents of `Call.writable()`, by position.
         self.writes: dict[int, Builder] = {}
         #: The dims that the function found by ways that the walk does not follow.
@@ -104,7 +106,7 @@ class Attempt:
 
     @property
     def requiring(self) -> list[int]:
-        return requiring_gradients(self.raws, self.tracks_gradients)
+        return requiring_gradients(self.raws, self.tracks_gradients, self.trainability.flags)
 
     def trace(self) -> Source:
         call = self.call
@@ -118,7 +120,10 @@ class Attempt:
             before = [contents(holder) for holder in holders]
             stack.callback(_restore, holders, before)
             try:
-                with watching_constants(call, self.arrays):
+                with (
+                    self.trainability.watching(self.raws, self._position_of),
+                    watching_constants(call, self.arrays),
+                ):
                     returned = call.function(*call.args, **call.kwargs)
             finally:
                 self._note_rebound_dims()
@@ -209,6 +214,10 @@ class Attempt:
         self.parameters[value.name] = parameter
         return self.recorder.raw(value)
 
+    def _position_of(self, parameter: rf.Parameter) -> int:
+        self.recorder.value_of(parameter)  # The first read makes it an input.
+        return self.input_names.index(self.recorder.parameters[id(parameter)].name)
+
     def _note_rebound_dims(self) -> None:
         for place, dim in enumerate(self.call.given):
             if self.call.lengths[place] is not None and place not in self._open_dims:
@@ -244,7 +253,8 @@ class Attempt:
 
     def _prepare_gradients(self) -> None:
         constants = list(self.recorder.captured.values())
-        requiring = requiring_gradients([value.weight for value in constants], self.tracks_gradients)
+        weights = [value.weight for value in constants]
+        requiring = requiring_gradients(weights, self.tracks_gradients, {})
         self.trained_constants = {constants[position].name for position in requiring}
         if requiring or self.requiring:
             self.recorder.graph.is_differentiated = True

@@ -126,11 +126,13 @@ def is_scalar(dim: Dim) -> bool:
     return dim.is_batch_dim() if dim.dyn_size_ext is None else not dim.dyn_size_ext.dims
 
 
-def requiring_gradients(inputs: Sequence[Any], tracks_gradients: bool) -> list[int]:
-    """The positions of those inputs whose gradients PyTorch may ask for."""
+def requiring_gradients(
+    inputs: Sequence[Any], tracks_gradients: bool, flags: dict[int, bool]
+) -> list[int]:
+    """The positions of those inputs whose gradients PyTorch may ask for, once `flags` are set."""
     if not tracks_gradients or torch.is_inference_mode_enabled():
         return []
-    return [i for i, x in enumerate(inputs) if getattr(x, "requires_grad", False)]
+    return [i for i, x in enumerate(inputs) if flags.get(i, getattr(x, "requires_grad", False))]
 
 
 def _global_settings(config: Config | None) -> Hashable:

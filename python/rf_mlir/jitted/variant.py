@@ -50,7 +50,7 @@ class Variant:
         self.sizes = {place: first.given[place].size for place in plan.static}
         self.tape, self.arrays = attempt.context.tape, attempt.arrays
         self.target, self.requiring = target_for(attempt.raws), attempt.requiring
-        self.tracks_gradients = attempt.tracks_gradients
+        self._tracks_gradients, self.trainability = attempt.tracks_gradients, attempt.trainability
         evaluation, classes = Evaluation(first.given), attempt.arithmetic.classes
         self._classes = [item for item in classes.items() if uses(item[0], Given)]
         self._aliases: list[tuple[Expression, Expression]] = list(plan.aliases.items())
@@ -69,7 +69,7 @@ class Variant:
 
     @property
     def assigns(self) -> bool:
-        return bool(self._assignments)
+        return bool(self._assignments or self.trainability.flags)
 
     def is_alive(self) -> bool:
         return all(parameter() is not None for parameter in self._parameters)
@@ -105,6 +105,10 @@ class Variant:
             return None
         return run
 
+    def fits_gradients(self, inputs: list[Any]) -> bool:
+        requiring = requiring_gradients(inputs, self._tracks_gradients, self.trainability.flags)
+        return requiring == self.requiring and self.trainability.holds(inputs)
+
     def draw_keys(self) -> list[Any]:
         """The last of the inputs."""
         return [torch.randint(2**62, (), device="cpu")] if self._draws else []
@@ -112,7 +116,8 @@ class Variant:
     def compute(self, run: Run, inputs: list[Any]) -> None:
         """Touches nothing of RETURNN's, so it may run while another thread traces."""
         refuse_autocast(self.target)
-        run.outputs = self._run(inputs)
+        with self.trainability.applied(inputs):
+            run.outputs = self._run(inputs)
 
     def finish(self, run: Run, inputs: list[Any]) -> Any:
         """Does to the caller's objects what the function did, and gives its result."""
