@@ -2,11 +2,10 @@
 
 namespace rf::interpreter {
 
-/// Visits the valid positions that a product sums over.
-template <typename Op>
-static void forEachTerm(const State &state, Op op, const Position &start,
-                        function_ref<void(const Position &)> visit) {
-  Dims over = toDims(op.getOver()), space = uniteDims(op->getOperands());
+/// Visits the positions along `axes` that are valid in the product of `factors`.
+static void forEachTerm(const State &state, ValueRange factors, ArrayAttr axes,
+                        const Position &start, function_ref<void(const Position &)> visit) {
+  Dims over = toDims(axes), space = uniteDims(factors);
   Dims checked = maskedDims(space, over);
   state.forEach(over, start, [&](const Position &at) {
     if (state.isValid(checked, space, at))
@@ -23,7 +22,7 @@ static Scalar sumAs(Type type, ArrayRef<Scalar> terms) {
 Scalar elementAt(const State &state, MatmulOp op, const Position &at) {
   Type type = elementTypeOf(op);
   std::vector<Scalar> terms;
-  forEachTerm(state, op, at, [&](const Position &term) {
+  forEachTerm(state, op->getOperands(), op.getOver(), at, [&](const Position &term) {
     Scalar lhs = state[op.getLhs()].at(term), rhs = state[op.getRhs()].at(term);
     terms.push_back(isFloat(type) ? lhs * rhs : evaluate(ElementwiseKind::Mul, type, {lhs, rhs}));
   });
@@ -33,14 +32,17 @@ Scalar elementAt(const State &state, MatmulOp op, const Position &at) {
 Scalar elementAt(const State &state, AttentionOp op, const Position &at) {
   const Tensor &scores = state[op.getScores()], &values = state[op.getValues()];
   std::vector<Scalar> seen;
-  forEachTerm(state, op, at, [&](const Position &key) { seen.push_back(scores.at(key)); });
+  // The softmax does not know of lengths that only the values bring in.
+  forEachTerm(state, op->getOperands().take_front(), op.getOver(), at,
+              [&](const Position &key) { seen.push_back(scores.at(key)); });
   Scalar highest = reduce(ReduceMode::Max, elementTypeOf(op), seen), sum = 0, total = 0;
-  forEachTerm(state, op, at, [&](const Position &key) {
-    Scalar weight = std::exp(scores.at(key) - highest);
-    sum += weight;
+  for (Scalar score : seen)
+    sum += std::exp(score - highest);
+  forEachTerm(state, op->getOperands(), op.getOver(), at, [&](const Position &key) {
+    Scalar weight = std::exp(scores.at(key) - highest) / sum;
     total += weight * (op.getFactors() ? state[op.getFactors()].at(key) : 1) * values.at(key);
   });
-  return seen.empty() ? 0 : total / sum;
+  return total;
 }
 
 Scalar elementAt(const State &state, CumsumOp op, const Position &at) {

@@ -53,6 +53,16 @@ def attentions():
     p.expect_alone(result, lambda a, b: attend(a, b, b, is_causal=True), q, x)
 
 
+def attentions_to_values_with_lengths_of_their_own():
+    """The softmax runs over all scores, and only the sum ends with the values."""
+    values = p.data([B, T])
+    for keys, dims, formula in [(T, [B], "t,bt->b"), (B, [T], "b,bt->t")]:
+        scores = p.data([keys], has_nan=False)
+        weights, terms = np.exp(p.arrays[scores.name]), np.nan_to_num(p.arrays[values.name])
+        expected = np.einsum(formula, weights / weights.sum(), terms)
+        p.expect(product("attention", scores, values, [keys], dims), expected)
+
+
 def cumsum(x, dim):
     return p.op(f"cumsum {x} over {listed([dim])}", [], x.dims, x.dtype)
 
@@ -73,5 +83,6 @@ def cumsums():
 
 matmuls()
 attentions()
+attentions_to_values_with_lengths_of_their_own()
 cumsums()
 p.check()
