@@ -39,6 +39,9 @@ static void alignParameter(const Read &read, DimAttr inner) {
       staticVolume(dimsOf(tensor)) > kSmall || axis == read.axes.end() ||
       llvm::is_contained(read.contiguousDims(), inner) || read.isMerged)
     return;
+  // An earlier read of the same stage may have handed all readers to its copy.
+  if (llvm::none_of(tensor.getUsers(), isInlined))
+    return;
   KeepOp copy = keepAfter(tensor, tensor.getType());
   moveInward(copy, dimsOf(tensor)[axis - read.axes.begin()]);
   tensor.replaceUsesWithIf(copy, [](OpOperand &use) { return isInlined(use.getOwner()); });

@@ -124,3 +124,22 @@ func.func @kernels_form_no_cycle(%x: !BTF, %b: !B, %t: !T) -> !BT {
 func.func @each_result_gets_its_own_memory(%x: !BT, %b: !B, %t: !T) -> (!BT, !BT) {
   return %x, %x : !BT, !BT
 }
+
+#K = #rf.dim<"K", 2>
+!FK = !rf.tensor<[#F, #K], f32>
+!Tap = !rf.tensor<[], i32>
+
+// CHECK-LABEL: func @a_parameter_is_turned_once_for_all_its_reads(
+//       CHECK:   rf.kernel parallel [#K, #F]
+//  CHECK-NEXT:     rf.keep {{.+}} -> !rf.tensor<[#K, #F], f32>
+//       CHECK:   rf.kernel parallel [#B, #T, #F]
+//       CHECK:     rf.keep
+func.func @a_parameter_is_turned_once_for_all_its_reads(%x: !BTF, %w: !FK, %b: !B, %t: !T) -> !BTF {
+  %zero = rf.constant 0 : i32
+  %one = rf.constant 1 : i32
+  %scale = rf.gather %w at %zero along [#K] unchecked : !FK, !Tap -> !F
+  %shift = rf.gather %w at %one along [#K] unchecked : !FK, !Tap -> !F
+  %0 = rf.combine mul %x, %scale : !BTF, !F -> !BTF
+  %1 = rf.combine add %0, %shift : !BTF, !F -> !BTF
+  return %1 : !BTF
+}
