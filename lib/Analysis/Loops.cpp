@@ -36,6 +36,13 @@ bool runsOnce(WhileOp loop) {
   return again && !again.getValue();
 }
 
+Value findCondition(WhereOp op) {
+  Value condition = op.getCondition();
+  while (isa_and_nonnull<TransposeOp, ExpandDimsOp>(condition.getDefiningOp()))
+    condition = condition.getDefiningOp()->getOperand(0);
+  return condition;
+}
+
 Dims findSwitches(Block &block) {
   Dims dims;
   for (auto bind : opsOf<BindDimOp>(block)) {

@@ -42,10 +42,7 @@ static StepMask matchChoice(OpOperand &use, Block &body) {
   Value other = skipTransposes(marksActive ? where.getOnFalse() : where.getOnTrue());
   if (!llvm::is_contained(body.getArguments(), other) && !(getSplat(other) && isAppended(where)))
     return {};
-  Value condition = where.getCondition();
-  while (isa_and_nonnull<TransposeOp, ExpandDimsOp>(condition.getDefiningOp()))
-    condition = condition.getDefiningOp()->getOperand(0);
-  return {condition, marksActive};
+  return {findCondition(where), marksActive};
 }
 
 /// Whether each sequence of the results of `op` comes from the same one of its operands, as far as

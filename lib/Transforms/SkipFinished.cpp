@@ -19,9 +19,7 @@ constexpr double kLeastWork = 8192;
 constexpr double kTypicalLength = 64;
 
 Value findMask(WhereOp op) {
-  Value mask = op.getCondition();
-  while (isa_and_nonnull<TransposeOp, ExpandDimsOp>(mask.getDefiningOp()))
-    mask = mask.getDefiningOp()->getOperand(0);
+  Value mask = findCondition(op);
   DimsRef dims = dimsOf(mask);
   return dims.size() == 1 && !dims[0].isStatic() && !dims[0].isRagged() ? mask : Value();
 }

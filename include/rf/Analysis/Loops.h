@@ -14,6 +14,10 @@ bool growsInPlace(BlockArgument carried);
 /// Whether the body of `loop` runs at most once, as that of a branch does.
 bool runsOnce(WhileOp loop);
 
+/// The condition of `op` before it was repeated or transposed. In a loop, it may tell which
+/// sequences have ended.
+Value findCondition(WhereOp op);
+
 /// The dims whose lengths are 0 or 1, as `--rf-skip-finished` makes them.
 Dims findSwitches(Block &block);
 
