@@ -67,6 +67,8 @@ LogicalResult PauseOp::verify() {
     return emitOpError("cannot be in a loop or a branch");
   if (*(*this)->getBlock()->getOps<PauseOp>().begin() != *this)
     return emitOpError("is the second of its function");
+  if (getValues().empty())
+    return emitOpError("needs a tensor to hand over");
   if (failed(verifyCount(*this, "answered", getAnswered().size(), getNumResults())))
     return failure();
   for (auto [index, answer] : llvm::zip_equal(getAnswered(), getAnswers())) {

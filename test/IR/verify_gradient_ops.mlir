@@ -252,3 +252,11 @@ func.func @answers_hold_floats(%i: !I) {
   %0 = rf.pause %i answered [0] : !I -> !I
   return
 }
+
+// -----
+
+func.func @a_pause_hands_something_over() {
+  // expected-error @below {{needs a tensor to hand over}}
+  "rf.pause"() <{answered = array<i64>}> : () -> ()
+  return
+}
