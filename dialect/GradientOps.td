@@ -113,6 +113,7 @@ def RF_PauseOp : RF_Op<"pause"> {
 
     Constraints:
     - A function has at most one such op, outside all loops and branches.
+    - There is at least one operand.
     - Each result has the type of its operand in `answered`, which holds floats.
     - To compile, the operands must be the first results of the function, in order.
   }];

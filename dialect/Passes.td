@@ -18,7 +18,7 @@ def Differentiate : RF_FunctionPass<"rf-differentiate"> {
     |---|---|
     | a view, such as a slice or the windows of a convolution | the inverse view, and a sum where windows overlap |
     | another gather | a scatter |
-    | an attention | its scores again, so the forward pass keeps none |
+    | an attention | its scores again, so the forward pass keeps none; the attribute `rf.recomputed` keeps these copies from being merged with their originals |
     | a loop | a loop that goes back through what each step has recorded |
   }];
 }

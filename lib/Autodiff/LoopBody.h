@@ -5,11 +5,6 @@
 
 namespace rf {
 
-/// The dims of a tensor, or those that the lengths of a dim vary over.
-inline DimsRef axesOf(Value value) {
-  return isTensor(value) ? dimsOf(value) : tagOf(value).getPer();
-}
-
 /// Says for which sequences a step counts. The others have ended, and keep their state.
 struct StepMask {
   bool operator==(const StepMask &) const = default;

@@ -95,9 +95,6 @@ static LogicalResult verifyLoop(WhileOp loop, DimsRef allMembers) {
 
   ValueRange arguments = loop.getBody()->getArguments();
   for (BlockArgument argument : loop.getBody()->getArguments()) {
-    auto axesOf = [](Value value) {
-      return isTensor(value) ? dimsOf(value) : tagOf(value).getPer();
-    };
     unsigned index = argument.getArgNumber();
     for (ValueRange others :
          std::array<ValueRange, 3>{loop.getInitial(), loop.getNext(), loop.getResults()}) {

@@ -126,12 +126,16 @@ void ProgramSignature::addDim(DimAttr dim) {
   dims.insert(dim);
 }
 
+bool handsOverResults(PauseOp pause) {
+  ValueRange results = pause->getBlock()->getTerminator()->getOperands();
+  return llvm::equal(pause.getValues(), results.take_front(pause.getNumOperands()));
+}
+
 /// Null for a program that does not pause with its first results.
 static llvm::json::Value describePause(func::FuncOp function) {
   Block &body = function.front();
-  ValueRange results = body.getTerminator()->getOperands();
   for (PauseOp pause : body.getOps<PauseOp>()) {
-    if (!llvm::equal(pause.getValues(), results.take_front(pause.getNumOperands())))
+    if (!handsOverResults(pause))
       break;
     auto readsLater = [&](Operation *user) {
       return user != body.getTerminator() &&

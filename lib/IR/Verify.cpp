@@ -270,7 +270,7 @@ LogicalResult verifyProgram(func::FuncOp function) {
   if (failed(bindings.bind(function.getArguments(), /*needsParents=*/false)))
     return failure();
   for (BlockArgument argument : function.getArguments())
-    for (DimAttr dim : isTensor(argument) ? dimsOf(argument) : tagOf(argument).getPer())
+    for (DimAttr dim : axesOf(argument))
       if (!bindings.isVisible(dim))
         return function.emitError() << "argument " << argument.getArgNumber() << " has the dim "
                                     << describe(dim) << ", but no argument binds it";

@@ -2,6 +2,7 @@
 
 #include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
+#include "rf/IR/Signature.h"
 
 namespace rf {
 
@@ -26,9 +27,8 @@ bool isCore(Operation &op) {
 }
 
 LogicalResult verifyPause(func::FuncOp function) {
-  ValueRange results = function.front().getTerminator()->getOperands();
   for (PauseOp pause : function.getOps<PauseOp>())
-    if (!llvm::equal(pause.getValues(), results.take_front(pause.getNumOperands())))
+    if (!handsOverResults(pause))
       return pause.emitOpError("needs the first results of its function as operands, in order");
   return success();
 }

@@ -102,7 +102,7 @@ DenseMap<DimAttr, DenseSet<unsigned>> findPlaces(func::FuncOp function) {
   };
   for (Block *block : blocksOf(function))
     for (BlockArgument argument : block->getArguments())
-      addPlace(isTensor(argument) ? dimsOf(argument) : tagOf(argument).getPer());
+      addPlace(axesOf(argument));
   function.walk([&](Operation *op) {
     if (isa<func::FuncOp, func::ReturnOp, PauseOp, GradientOp>(op))
       return;

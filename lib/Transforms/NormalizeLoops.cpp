@@ -132,7 +132,7 @@ DenseSet<Value> findNeededValues(func::FuncOp function) {
       unsigned index = cast<BlockArgument>(value).getArgNumber();
       needConditions(carrier);
       needed.insert_range(ArrayRef<Value>{carrier.getInitial()[index], carrier.getNext()[index]});
-      DimsRef dims = isTensor(value) ? dimsOf(value) : tagOf(value).getPer();
+      DimsRef dims = axesOf(value);
       for (Value other : carrier.getBody()->getArguments())
         if (!isTensor(other) && llvm::is_contained(dims, tagOf(other)))
           needed.insert(other);

@@ -14,6 +14,11 @@ inline Type elementTypeOf(Value tensor) { return typeOf(tensor).getElementType()
 inline DimAttr tagOf(Value dim) { return cast<DimType>(dim.getType()).getTag(); }
 inline bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
 
+/// The dims of a tensor, or those that the lengths of a dim vary over.
+inline DimsRef axesOf(Value value) {
+  return isTensor(value) ? dimsOf(value) : tagOf(value).getPer();
+}
+
 Dims toDims(ArrayAttr array);
 ArrayAttr toArrayAttr(MLIRContext *context, DimsRef dims);
 

@@ -21,6 +21,9 @@ std::string getOutputName(func::FuncOp function, unsigned index);
 /// Whether a result is the next value of the weight of its name, rather than an output.
 bool isUpdate(func::FuncOp function, unsigned index);
 
+/// Whether the operands of `pause` are the first results of its function, as callers need them.
+bool handsOverResults(PauseOp pause);
+
 /// Whether `argument` is a weight of its program that no result updates.
 bool isConstantWeight(BlockArgument argument);
 
