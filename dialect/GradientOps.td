@@ -108,7 +108,8 @@ def RF_PauseOp : RF_Op<"pause"> {
     in one go, as an executable does, answers with ones.
 
     ```mlir
-    %seed = rf.pause %x answered [0] : !rf.tensor<[#B, #T, #F], f32> -> !rf.tensor<[#B, #T, #F], f32>
+    %y = rf.activation tanh %x : !rf.tensor<[#B, #T, #F], f32> -> !rf.tensor<[#B, #T, #F], f32>
+    %seed = rf.pause %y answered [0] : !rf.tensor<[#B, #T, #F], f32> -> !rf.tensor<[#B, #T, #F], f32>
     ```
 
     Constraints:

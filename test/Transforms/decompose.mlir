@@ -11,8 +11,8 @@
 !Buckets = !rf.tensor<[#B, #V], f32>
 
 // CHECK-LABEL: func @mean_is_a_sum_over_a_count(
-//       CHECK:   %[[SUM:.+]] = rf.reduce sum %arg0 over [#T]
-//       CHECK:   rf.dim_size %arg2
+//   CHECK-DAG:   %[[SUM:.+]] = rf.reduce sum %arg0 over [#T]
+//   CHECK-DAG:   rf.dim_size %arg2
 //       CHECK:   rf.combine truediv %[[SUM]]
 func.func @mean_is_a_sum_over_a_count(%x: !X, %b: !B, %t: !T) -> !Y {
   %0 = rf.reduce mean %x over [#T] : !X -> !Y
