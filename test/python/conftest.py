@@ -17,6 +17,13 @@ def _temporary_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _default_gradient_mode():
+    """The benchmark's engines turn gradients off for their process."""
+    with torch.enable_grad():
+        yield
+
+
 @pytest.fixture(params=["interpreter", "cpu", GPU])
 def target(request):
     return request.param

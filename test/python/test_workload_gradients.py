@@ -21,12 +21,6 @@ OPS = [workload.name for workload in PLAIN_WORKLOADS if workload.has_gradients]
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same' with even kernel")
 
 
-@pytest.fixture(autouse=True)
-def _restored_gradient_mode():
-    with torch.enable_grad():
-        yield
-
-
 @pytest.mark.parametrize(
     ("name", "target"),
     [
