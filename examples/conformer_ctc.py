@@ -34,7 +34,8 @@ torch_dataloader_opts = {"num_workers": 0}
 batch_size = 1500
 
 num_epochs = 8
-optimizer = {"class": "adam"}
+# With a smaller epsilon, Adam takes full steps on gradients that are only rounding errors.
+optimizer = {"class": "adam", "epsilon": 1e-5}
 learning_rates = [0.004] * 6 + [0.001] * 2
 gradient_clip_global_norm = 5.0
 dropout = 0.05
