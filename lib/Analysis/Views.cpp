@@ -83,7 +83,7 @@ DimAttr matchMerge(GatherOp op) {
       !areStatic(DimsRef(along).drop_front()) || staticVolume(along) == 0)
     return {};
   DimAttr merged;
-  for (auto [axis, dim, operand] : llvm::enumerate(along, op.getIndices())) {
+  for (const auto &[axis, dim, operand] : llvm::enumerate(along, op.getIndices())) {
     Value index = operand;
     int64_t inner = staticVolume(DimsRef(along).drop_front(axis + 1));
     if ((axis > 0 && !strip(index, Mod, dim.getSize().value_or(0))) ||

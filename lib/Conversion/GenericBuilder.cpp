@@ -102,7 +102,7 @@ Value GenericBuilder::gather(GatherOp op, Scope &scope) {
   Dims along = toDims(op.getAlong());
   DimAttr merged = matchMerge(op);
   bool isFlat = matchFlatMerge(op) != nullptr;
-  for (auto [axis, dim, indices] : llvm::enumerate(along, op.getIndices())) {
+  for (const auto &[axis, dim, indices] : llvm::enumerate(along, op.getIndices())) {
     Value position = merged ? positionOf(merged, scope) : evaluateIndex(indices, scope);
     if (isFlat) {
       position = dim == withoutUnitDims(along).back() ? position : b.index(0);

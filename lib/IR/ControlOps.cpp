@@ -21,11 +21,11 @@ static LogicalResult verifyCarried(Operation *op, ValueRange carried, ValueRange
     return op->emitOpError() << "carries " << carried.size() << " values, but has " << others.size()
                              << " " << role << "s";
   auto fail = [&](size_t index) { return op->emitOpError() << role << " " << index; };
-  for (auto [i, own, other] : llvm::enumerate(carried, others))
+  for (const auto &[i, own, other] : llvm::enumerate(carried, others))
     if (isTensor(own) != isTensor(other))
       return fail(i) << " should be a " << (isTensor(own) ? "tensor" : "dim");
 
-  for (auto [i, own, other] : llvm::enumerate(carried, others)) {
+  for (const auto &[i, own, other] : llvm::enumerate(carried, others)) {
     if (!isTensor(own)) {
       Dims per = carryDims(tagOf(own).getPer(), carried, others);
       if (tagOf(own).isStatic())

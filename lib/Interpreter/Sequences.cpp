@@ -181,7 +181,7 @@ Scalar elementAt(const State &state, EditDistanceOp op, const Position &at) {
   Row rhs = rowOf(state, op.getRhs(), along[1], dimsOf(op), at);
   // From the part of `lhs` seen so far to each prefix of `rhs`.
   Row distances(rhs.size() + 1);
-  std::iota(distances.begin(), distances.end(), 0);
+  std::ranges::iota(distances, 0);
   for (Scalar symbol : lhs) {
     Row next{distances[0] + 1};
     for (auto [j, other] : llvm::enumerate(rhs))

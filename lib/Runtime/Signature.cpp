@@ -102,9 +102,9 @@ void Signature::fail(size_t message, std::array<int64_t, 2> values) const {
   std::string text = parts[0];
   for (size_t i = 1; i < parts.size(); ++i)
     text += concat(values.at(i - 1), parts[i]);
-  if (std::ranges::find(warnings, message) == warnings.end())
+  if (!std::ranges::contains(warnings, message))
     throw Error(text);
-  std::fprintf(stderr, "warning: %s\n", text.c_str());
+  std::fputs(concat("warning: ", text, "\n").c_str(), stderr);
 }
 
 } // namespace rf::runtime

@@ -148,7 +148,7 @@ char kindOfFormat(std::string_view format) {
                                {"bhilqn", 'i'},
                                {"BHILQN", 'u'},
                                {"?", 'b'}})
-    if (letters.find(format[0]) != std::string_view::npos)
+    if (letters.contains(format[0]))
       return kind;
   return 0;
 }

@@ -98,7 +98,7 @@ std::pair<size_t, std::string> splitKey(const std::string &word, const std::vect
     if (!keys[i].isSize)
       tensors.push_back(i);
   }
-  if (tensors.size() == 1 && word.ends_with(".npy") && word.find('=') == std::string::npos)
+  if (tensors.size() == 1 && word.ends_with(".npy") && !word.contains('='))
     return {tensors[0], word};
   throw Error("'", word,
               "' is neither a .npz or .safetensors file nor KEY=... with one of the keys ", names);

@@ -52,7 +52,7 @@ private:
   void readNumber() {
     std::string word;
     while (std::isalnum(stream.peek()) != 0 ||
-           std::string_view("+-.").find(static_cast<char>(stream.peek())) != std::string_view::npos)
+           std::string_view("+-.").contains(static_cast<char>(stream.peek())))
       word += static_cast<char>(stream.get());
     if (word == "true" || word == "false")
       word = word == "true" ? "1" : "0";

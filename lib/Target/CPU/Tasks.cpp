@@ -107,7 +107,7 @@ private:
     auto start = OpBuilder::atBlockBegin(&parent.front());
     Value one = LLVM::ConstantOp::create(start, b.getLoc(), word, 1);
     Value captures = LLVM::AllocaOp::create(start, b.getLoc(), pointer, record, one);
-    for (auto [field, value, type] : llvm::enumerate(used, fields)) {
+    for (const auto &[field, value, type] : llvm::enumerate(used, fields)) {
       auto fieldOf = [&, field = static_cast<int32_t>(field)](Value base) {
         return LLVM::GEPOp::create(b, pointer, record, base, ArrayRef<LLVM::GEPArg>{0, field});
       };
