@@ -132,7 +132,7 @@ public:
   void build(const TileGrid &grid, bool isMasked) {
     if (isMasked)
       mask = maskOf(b.sub(grid.columns, b.index((vectors - 1) * lanes)));
-    Value zero = b.index(0);
+    Value zero = b.index(0), limit = lastPrefetchStart(grid);
     b.loop(zero, grid.rows, b.index(rows), grid.ahead.offset, [&](Value row, ValueRange start) {
       b.loop(zero, grid.columns, b.index(vectors * lanes), start,
              [&](Value column, ValueRange ahead) {
@@ -140,7 +140,7 @@ public:
                tile.lhs = grid.lhs.shifted(b, row, zero);
                tile.rhs = grid.rhs.shifted(b, zero, column);
                tile.sums = grid.sums.shifted(b, row, column);
-               tile.ahead.offset = b.min(ahead[0], grid.aheadLimit);
+               tile.ahead.offset = b.min(ahead[0], limit);
                emitTile(tile);
                return Values{b.add(ahead[0], grid.aheadPerColumn)};
              });
@@ -151,6 +151,18 @@ public:
 private:
   Value maskFor(int64_t vector) const { return vector + 1 == vectors ? mask : Value(); }
 
+  /// Prefetches stay within their memory. Each one of a page that is not mapped would walk the page
+  /// tables anew, which takes as long as twenty steps.
+  Value lastPrefetchStart(const TileGrid &grid) {
+    Value one = b.index(1), lines = b.index(llvm::divideCeilSigned(vectors, vectorsPerLine()) - 1);
+    Value reach = b.add(b.mul(b.sub(grid.depth, one), grid.ahead.stride),
+                        b.add(b.mul(lines, grid.aheadPerLine), one));
+    Value room = b.sub(memref::DimOp::create(b, grid.ahead.memory, 0), reach);
+    return b.min(grid.aheadLimit, b.max(room, b.index(0)));
+  }
+
+  int64_t vectorsPerLine() const { return 512 / (lanes * type.getElementTypeBitWidth()); }
+
   void emitTile(const TileGrid &tile) {
     auto place = [&](int64_t i) {
       return tile.sums.address(b, b.index(i / vectors), b.index(i % vectors * lanes));
@@ -160,7 +172,7 @@ private:
         return load(tile.sums.memory, place(i), maskFor(i % vectors));
       });
     };
-    int64_t perLine = 512 / (lanes * type.getElementTypeBitWidth());
+    int64_t perLine = vectorsPerLine();
     for (int64_t i = 0; i < rows * vectors; i += perLine)
       memref::PrefetchOp::create(b, tile.sums.memory, place(i), /*isWrite=*/true,
                                  /*localityHint=*/3, /*isDataCache=*/true);
