@@ -11,7 +11,7 @@ enum { kBytes = 16, kSums = 24 };
 typedef float Vector __attribute__((vector_size(kBytes)));
 
 // Gives the number of floating-point operations that it did.
-double multiply_and_add(long steps, float factor, float term) {
+double rf_multiply_and_add(long steps, float factor, float term) {
   Vector sums[kSums];
 #pragma GCC unroll 24
   for (int i = 0; i < kSums; ++i)
@@ -25,11 +25,11 @@ double multiply_and_add(long steps, float factor, float term) {
 #pragma GCC unroll 24
   for (int i = 0; i < kSums; ++i)
     result = sums[i];
-  return 2.0 * (double)steps * kSums * (sizeof(result) / sizeof(float));
+  return 2.0 * (double)steps * kSums * sizeof(result) / sizeof(float);
 }
 
 // Reads `bytes` from an aligned address. Several streams keep more cache lines in flight than one.
-void read_memory(const Vector *data, long bytes) {
+void rf_read_memory(const Vector *data, long bytes) {
   enum { kStreams = 8, kAhead = 1024 / kBytes };
   long length = bytes / kBytes / kStreams;
   Vector sums[kStreams] = {0};

@@ -24,10 +24,10 @@ def _library() -> ctypes.CDLL:
         options = "-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"
         subprocess.run(["cc", *options, source, "-o", path], check=True)
         library = ctypes.CDLL(str(path))
-    library.multiply_and_add.argtypes = ctypes.c_long, ctypes.c_float, ctypes.c_float
-    library.multiply_and_add.restype = ctypes.c_double
-    library.read_memory.argtypes = ctypes.c_void_p, ctypes.c_long
-    library.read_memory.restype = None
+    library.rf_multiply_and_add.argtypes = ctypes.c_long, ctypes.c_float, ctypes.c_float
+    library.rf_multiply_and_add.restype = ctypes.c_double
+    library.rf_read_memory.argtypes = ctypes.c_void_p, ctypes.c_long
+    library.rf_read_memory.restype = None
     return library
 
 
@@ -48,13 +48,13 @@ def _billions_per_second(work: Callable[[int], float], threads: int, seconds: fl
 
 def measure_peak(threads: int, seconds: float) -> float:
     """The GFLOP/s that `threads` threads sustain together for `seconds`."""
-    loop = _library().multiply_and_add
+    loop = _library().rf_multiply_and_add
     return _billions_per_second(lambda _: loop(STEPS, 0.5, 1.0), threads, seconds)
 
 
 def measure_bandwidth(threads: int, seconds: float) -> float:
     """The GB/s that they read together from main memory."""
-    read, memory = _library().read_memory, np.ones(MEMORY_BYTES // 4 + 16, np.float32)
+    read, memory = _library().rf_read_memory, np.ones(MEMORY_BYTES // 4 + 16, np.float32)
     first, share = (memory.ctypes.data + 63) // 64 * 64, MEMORY_BYTES // threads // 4096 * 4096
 
     def work(thread: int) -> float:

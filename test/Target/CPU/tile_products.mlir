@@ -50,7 +50,12 @@ func.func @rows_with_gaps_stay(%x: !Flat, %y: !Flat, %n: index) {
 }
 
 //    CHECK-LABEL: func private @rf_tile_f32_6x64(
-//          CHECK:   memref.prefetch {{.*}} read
+//          CHECK:   %[[SIZE:.*]] = memref.dim %[[AHEAD:.*]], %c0
+//     CHECK-NEXT:   %[[ROOM:.*]] = arith.subi %[[SIZE]]
+//          CHECK:   %[[SOME:.*]] = arith.maxsi %[[ROOM]]
+//     CHECK-NEXT:   %[[LIMIT:.*]] = arith.minsi %{{.*}}, %[[SOME]]
+//          CHECK:   arith.minsi %{{.*}}, %[[LIMIT]]
+//          CHECK:   memref.prefetch %[[AHEAD]]{{.*}} read
 // CHECK-COUNT-24:   vector.fma {{.*}} : vector<16xf32>
 //     CHECK-NEXT:   scf.yield
 //    NARROW-LABEL: func private @rf_tile_f32_6x16(
