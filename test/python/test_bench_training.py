@@ -9,11 +9,10 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-import memory
 import ours
 from batches import valid_mask
 from checking import check_finite, largest_error
-from harness import ROOT, call
+from harness import ROOT, call, call_python
 from models import HIDDEN
 from peers import run_eagerly
 from training import TRAINING
@@ -96,19 +95,30 @@ def test_valid_flops_are_pytorchs_but_for_what_is_not_needed(name, wasted):
     assert counter.get_total_flops() == workload.valid_flops(raw) + 2 * wasted(length)
 
 
+METERED_STEP = """
+import torch
+import memory
+
+# Each exp keeps its result of 40 MiB, until a gradient of that size has taken its place.
+weights = [torch.ones(10 * memory.MIB, requires_grad=True) for _ in range(6)]
+torch.autograd.grad(weights[0], weights[0], weights[1])  # Starts PyTorch's engine.
+meter = memory.StepMeter()
+loss = sum(weight.exp().sum() for weight in weights)
+meter.end_forward_pass(loss)
+gradients = torch.autograd.grad(loss, weights)
+meter.read()
+print(meter.gradients, meter.activations, meter.total)
+"""
+
+
 def test_the_memory_of_activations_leaves_out_the_gradients():
-    # Each exp keeps its result of 40 MiB, until a gradient of that size has taken its place.
-    weights = [torch.ones(10 * memory.MIB, requires_grad=True) for _ in range(6)]
-    torch.autograd.grad(weights[0], weights[0], weights[1])  # Starts PyTorch's engine.
-    meter = memory.StepMeter()
-    with torch.enable_grad():
-        loss = sum(weight.exp().sum() for weight in weights)
-    meter.end_forward_pass(loss)
-    gradients = torch.autograd.grad(loss, weights)
-    meter.read()
-    assert meter.gradients * memory.MIB == sum(gradient.nbytes for gradient in gradients)
-    assert meter.activations == pytest.approx(240, abs=15)
-    assert meter.total == pytest.approx(280, abs=15)
+    # Resident memory is live memory only in a new process whose malloc gives large blocks back.
+    settings = {"PYTHONPATH": str(ROOT / "bench"), "MALLOC_MMAP_THRESHOLD_": "65536"}
+    printed = call_python("-c", METERED_STEP, **settings).stdout
+    gradients, activations, total = map(float, printed.split())
+    assert gradients == 240
+    assert activations == pytest.approx(240, abs=15)
+    assert total == pytest.approx(280, abs=15)
 
 
 def test_what_cannot_train_is_refused():
