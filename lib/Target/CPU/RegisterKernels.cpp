@@ -41,6 +41,11 @@ public:
 protected:
   Value zero() { return arith::ConstantOp::create(b, b.getZeroAttr(type)); }
 
+  int64_t vectorsPerLine() const { return 512 / (lanes * type.getElementTypeBitWidth()); }
+  int64_t linesOf(int64_t vectors) const {
+    return llvm::divideCeilSigned(vectors, vectorsPerLine());
+  }
+
   /// The first `count` lanes.
   Value maskOf(Value count) {
     auto words = VectorType::get({lanes}, b.getI32Type());
@@ -154,14 +159,12 @@ private:
   /// Prefetches stay within their memory. Each one of a page that is not mapped would walk the page
   /// tables anew, which takes as long as twenty steps.
   Value lastPrefetchStart(const TileGrid &grid) {
-    Value one = b.index(1), lines = b.index(llvm::divideCeilSigned(vectors, vectorsPerLine()) - 1);
+    Value one = b.index(1), lines = b.index(linesOf(vectors) - 1);
     Value reach = b.add(b.mul(b.sub(grid.depth, one), grid.ahead.stride),
                         b.add(b.mul(lines, grid.aheadPerLine), one));
     Value room = b.sub(memref::DimOp::create(b, grid.ahead.memory, 0), reach);
     return b.min(grid.aheadLimit, b.max(room, b.index(0)));
   }
-
-  int64_t vectorsPerLine() const { return 512 / (lanes * type.getElementTypeBitWidth()); }
 
   void emitTile(const TileGrid &tile) {
     auto place = [&](int64_t i) {
@@ -244,7 +247,7 @@ public:
     whole.ahead.stride = b.select(isStrided, whole.rhs.stride, step);
     whole.aheadPerColumn = b.select(isStrided, panel, b.mul(step, size));
     whole.aheadPerRow = b.select(isStrided, part, b.mul(whole.aheadPerColumn, panels));
-    int64_t lines = llvm::divideCeilSigned(vectors * lanes * type.getElementTypeBitWidth(), 512);
+    int64_t lines = linesOf(vectors);
     whole.aheadPerLine = b.div(b.select(isStrided, part, step), b.index(lines));
     whole.aheadLimit = b.index(std::numeric_limits<int64_t>::max());
     Value hasOwnStride = b.isBelow(zero, arguments[17]);
