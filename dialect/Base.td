@@ -32,9 +32,14 @@ def RF_Dialect : Dialect {
     a weight, is no output but the weight's value in later calls. With the unit
     attribute `rf.complex`, the last dim of an input or an output holds real and
     imaginary parts, and Python passes it as a complex array without that axis.
+
+    The module's attribute `rf.format_version` is the version of this syntax and
+    its meaning. It is 1, which is also what a file without it has. A newer one is
+    refused.
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
 }

@@ -7,7 +7,7 @@ function(rf_add_library name folder)
   # Most of the time for a file goes to MLIR's templates, which the files of a batch share.
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
   if(name STREQUAL RFIR)
-    target_precompile_headers(${name} PRIVATE Precompiled.h)
+    target_precompile_headers(${name} PRIVATE <rf/Precompiled.h>)
   else()
     target_precompile_headers(${name} REUSE_FROM RFIR)
   endif()
@@ -17,7 +17,7 @@ endfunction()
 set_source_files_properties(
   Driver/BuildIdentity.cpp Driver/CodeCache.cpp Driver/CompileInProcess.cpp Target/Machine.cpp
   Target/CPU/ExpandMath.cpp Target/CPU/Processor.cpp Target/NVIDIA/Emulation.cpp
-  Target/NVIDIA/PTX.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  Target/NVIDIA/PTX.cpp Tools/Translate.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 rf_add_library(RFIR IR)
 rf_add_library(RFAnalysis Analysis RFIR)
@@ -35,3 +35,4 @@ rf_add_library(RFDriver Driver RFAutodiff RFCPU RFNVIDIA RFInterpreter RFRuntime
 target_compile_options(RFDriver INTERFACE "SHELL:-include rf/IR/TraitIDs.h")
 # The key of the cache of compiled code holds this ID.
 target_link_options(RFDriver INTERFACE LINKER:--build-id=sha1)
+rf_add_library(RFTools Tools RFDriver)

@@ -1,34 +1,3 @@
-//===- rf-opt.cpp - Runs passes on a program ------------------------------===//
-#include "rf/Driver/Pipelines.h"
+#include "rf/Tools/Tools.h"
 
-#include "mlir/Support/FileUtilities.h"
-#include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "mlir/Transforms/Passes.h"
-#include "rf/Driver/SourceFile.h"
-#include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/ToolOutputFile.h"
-
-int main(int argc, char **argv) {
-  llvm::InitLLVM llvm(argc, argv);
-  mlir::DialectRegistry registry;
-  rf::registerDialects(registry);
-  rf::registerPasses();
-  mlir::registerTransformsPasses();
-  auto [inputName, outputName] = mlir::registerAndParseCLIOptions(
-      argc, argv, "Runs passes on RETURNN frontend programs\n", registry);
-
-  auto config = mlir::MlirOptMainConfig::createFromCLOptions();
-  if (config.shouldShowDialects() || config.shouldListPasses())
-    inputName = "/dev/null";
-  std::string error;
-  auto input = mlir::openInputFile(inputName, &error);
-  auto output = input ? mlir::openOutputFile(outputName, &error) : nullptr;
-  if (!output) {
-    llvm::errs() << "error: " << error << "\n";
-    return 1;
-  }
-  if (failed(rf::verifyNesting(*input)) ||
-      failed(mlir::MlirOptMain(output->os(), std::move(input), registry, config)))
-    return 1;
-  output->keep();
-}
+int main(int argc, char **argv) { return rf::optMain(argc, argv); }

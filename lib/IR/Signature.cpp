@@ -3,8 +3,6 @@
 #include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
 
-#include "llvm/Support/JSON.h"
-
 namespace rf {
 
 std::string getInputName(func::FuncOp function, unsigned index) {
@@ -45,16 +43,19 @@ bool isProgram(func::FuncOp function) {
          llvm::any_of(function.getResultTypes(), llvm::IsaPred<TensorType, DimType>);
 }
 
+SmallVector<FunctionOpInterface> findPrograms(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<FunctionOpInterface>(), [](Operation *function) {
+    auto source = dyn_cast<func::FuncOp>(function);
+    return function->hasAttr(kSignatureAttr) || (source && isProgram(source));
+  });
+}
+
 FailureOr<FunctionOpInterface> findEntry(ModuleOp module, StringRef name) {
-  SmallVector<FunctionOpInterface> programs;
+  SmallVector<FunctionOpInterface> programs = findPrograms(module);
   SmallVector<StringRef> names;
-  for (auto function : module.getOps<FunctionOpInterface>()) {
-    auto source = dyn_cast<func::FuncOp>(*function);
-    if (!function->hasAttr(kSignatureAttr) && !(source && isProgram(source)))
-      continue;
+  for (FunctionOpInterface function : programs) {
     if (function.getName() == (name.empty() ? "main" : name))
       return function;
-    programs.push_back(function);
     names.push_back(function.getName());
   }
   if (name.empty() && programs.size() == 1)
@@ -152,12 +153,14 @@ static llvm::json::Value describePause(func::FuncOp function) {
   return nullptr;
 }
 
-std::string ProgramSignature::toJSON() {
+std::string toValidText(StringRef bytes) {
+  return llvm::json::isUTF8(bytes) ? bytes.str() : llvm::json::fixUTF8(bytes);
+}
+
+std::string ProgramSignature::toJSON(llvm::json::Object root) {
   using llvm::json::Array;
   using llvm::json::Object;
-  auto text = [](StringRef bytes) {
-    return llvm::json::isUTF8(bytes) ? bytes.str() : llvm::json::fixUTF8(bytes);
-  };
+  auto *text = toValidText;
   auto indices = [&](DimsRef list) {
     return Array(llvm::map_range(list, [&](DimAttr dim) { return indexOf(dim); }));
   };
@@ -206,10 +209,12 @@ std::string ProgramSignature::toJSON() {
     messages.push_back(std::move(parts));
   }
 
-  bool loads = llvm::any_of(function.getOps<KernelOp>(), std::mem_fn(&KernelOp::getAtLoad));
-  Object root{{"dims", std::move(dimList)},       {"inputs", std::move(inputList)},
-              {"outputs", std::move(outputList)}, {"loads", loads},
-              {"warnings", std::move(warnings)},  {"messages", std::move(messages)}};
+  root["dims"] = std::move(dimList);
+  root["inputs"] = std::move(inputList);
+  root["outputs"] = std::move(outputList);
+  root["loads"] = llvm::any_of(function.getOps<KernelOp>(), std::mem_fn(&KernelOp::getAtLoad));
+  root["warnings"] = std::move(warnings);
+  root["messages"] = std::move(messages);
   if (llvm::json::Value pause = describePause(function); pause != nullptr)
     root["pause"] = std::move(pause);
   std::string json;

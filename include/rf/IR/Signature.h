@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Support/JSON.h"
 
 namespace rf {
 
@@ -30,6 +31,9 @@ bool isConstantWeight(BlockArgument argument);
 /// Whether the function has a body, and takes or returns rf values.
 bool isProgram(func::FuncOp function);
 
+/// The programs of a module, also those that have left the rf dialect.
+SmallVector<FunctionOpInterface> findPrograms(ModuleOp module);
+
 /// The function called `name`; without a name `main`, or else the module's only program.
 FailureOr<FunctionOpInterface> findEntry(ModuleOp module, StringRef name);
 
@@ -48,6 +52,9 @@ private:
   DenseMap<Value, SmallVector<unsigned, kMostNames>> origins;
 };
 
+/// `bytes` with a replacement for all that is not UTF-8.
+std::string toValidText(StringRef bytes);
+
 /// Numbers the dims, inputs and assertions of a program, and describes them as the JSON that
 /// rf::runtime::Signature reads.
 class ProgramSignature {
@@ -57,10 +64,12 @@ public:
   /// Each dim comes after those that it varies over.
   DimsRef getDims() const { return dims.getArrayRef(); }
   unsigned indexOf(DimAttr dim) const { return dimIndices.at(dim); }
+  bool has(DimAttr dim) const { return dims.contains(dim); }
   ArrayRef<BlockArgument> getInputs() const { return inputs; }
   ArrayRef<AssertOp> getAssertions() const { return assertions; }
 
-  std::string toJSON();
+  /// `root` holds what only a lowering knows.
+  std::string toJSON(llvm::json::Object root = {});
 
 private:
   void addDim(DimAttr dim);

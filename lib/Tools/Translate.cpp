@@ -1,0 +1,54 @@
+//===- Translate.cpp - rf-translate: compiles a program to native code ----===//
+#include "rf/Tools/Tools.h"
+
+#include "rf/Driver/Compiler.h"
+#include "rf/Driver/SourceFile.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace llvm;
+using rf::Artifact;
+using rf::runtime::Precision;
+
+int rf::translateMain(int argc, char **argv) {
+  InitLLVM llvm(argc, argv);
+  cl::OptionCategory category("Options");
+  cl::opt<std::string> input(cl::Positional, cl::desc("PROGRAM.mlir"), cl::init("-"),
+                             cl::cat(category));
+  cl::opt<std::string> output("o", cl::desc("The file to write"), cl::init("-"), cl::cat(category));
+  cl::opt<Artifact> artifact(
+      "emit", cl::desc("What to write"), cl::init(Artifact::Executable), cl::cat(category),
+      cl::values(
+          clEnumValN(Artifact::Executable, "exe", "An executable (default)"),
+          clEnumValN(Artifact::SharedLibrary, "shared", "A library with the API of rf_model.h"),
+          clEnumValN(Artifact::Object, "object", "An object file for librf_runtime.a"),
+          clEnumValN(Artifact::LLVM, "llvm", "Optimized LLVM IR"),
+          clEnumValN(Artifact::PTX, "ptx", "The kernels for a GPU")));
+  cl::opt<rf::Target> target("target", cl::desc("The kind of device"), cl::cat(category),
+                             cl::values(clEnumValN(rf::Target::CPU, "cpu", "The CPU (default)"),
+                                        clEnumValN(rf::Target::CUDA, "cuda", "An NVIDIA GPU"),
+                                        clEnumValN(rf::Target::CUDAEmulator, "cuda-emulator",
+                                                   "The GPU's kernels on the CPU, for tests")));
+  cl::opt<std::string> architecture(
+      "arch", cl::desc("The GPU: sm_80 (default), sm_86, sm_89 or sm_90"), cl::cat(category));
+  cl::opt<Precision> precision(
+      "precision", cl::desc("How a GPU multiplies f32 matrices"), cl::cat(category),
+      cl::values(clEnumValN(Precision::F32, "f32", "With all their bits (default)"),
+                 clEnumValN(Precision::TF32, "tf32", "Rounded to TF32, on tensor cores")));
+  cl::opt<std::string> cpu(
+      "cpu", cl::desc("native (default), avx512, avx2, aarch64, or LLVM's name of a processor"),
+      cl::cat(category));
+  cl::opt<std::string> entry("entry",
+                             cl::desc("The function to compile; default: main or the only one"),
+                             cl::cat(category));
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Compiles a RETURNN frontend program at any stage\n");
+
+  rf::SourceFile source(input);
+  bool isDone =
+      source.getModule() &&
+      succeeded(rf::compileToFile(source.getModule(), {entry, cpu, target, architecture, precision},
+                                  artifact, output));
+  return isDone ? 0 : 1;
+}
