@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 4.4)
-project(rf-mlir VERSION 0.1.0 LANGUAGES C CXX)
+
+set_directory_properties(PROPERTIES CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(rf-mlir VERSION ${version} LANGUAGES C CXX)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   message(FATAL_ERROR "rf-mlir needs GCC 16, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
@@ -31,6 +35,7 @@ include(AddMLIR)
 include_directories(include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS})
 
+configure_file(cmake/Version.h.in include/rf/Version.h @ONLY)
 add_subdirectory(dialect ${PROJECT_BINARY_DIR}/include/rf)
 add_subdirectory(lib)
 add_subdirectory(tools)
