@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, ParamSpec, TypeVar, overload
 
 from .errors import CompileError, CompilerWarning, DeviceError, InputError, UnsupportedError
@@ -94,18 +94,20 @@ def jit(
 
 
 def export(
-    forward_step: Callable[..., object],
+    forward_step: Callable[..., object] | Mapping[str, Callable[..., object]],
     *,
     model: Module | None = None,
-    extern_data: TensorDict,
+    extern_data: TensorDict | Mapping[str, TensorDict],
     path: str | os.PathLike[str],
 ) -> None:
     """Writes `forward_step(model=, extern_data=)` in the rf dialect to `path`, as in "m.mlir".
 
     If the program has weights, their present values go to "m.safetensors". After an error, both
-    files are as they were.
+    files are as they were. A dict of steps gives an entry point for each key; `extern_data` then
+    serves them all, or is a dict with the same keys.
     """
-    from .tracer import trace
+    from .tracer.entries import entries_of, trace_entries
+    from .tracer.recording import parse
 
     path = os.fspath(path)
-    trace(forward_step, model, extern_data).save(path)
+    parse(trace_entries(entries_of(forward_step, extern_data), model)).save(path)

@@ -13,9 +13,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 from .._core import Function, Source
 from ..errors import CompilerWarning
 from ..options import Options
-from ..tracer import lock
 from ..tracer.locations import current_location
 from ..tracer.recorder import Recorder
+from ..tracer.recording import lock
 from .attempt import Attempt
 from .autograd import Runner, compile_trace, refuse_other_derivatives
 from .call import Call

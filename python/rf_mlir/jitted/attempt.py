@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from operator import is_
 from typing import Any
 
@@ -14,12 +15,13 @@ from returnn.tensor import Dim, Tensor
 
 from .._core import Source
 from ..errors import CompileError, InputError
-from ..tracer import finish, recording
 from ..tracer.axes import Axis, axes_of
 from ..tracer.graph import TensorValue
 from ..tracer.isolation import DimStates, replaced
+from ..tracer.module_paths import call_with_paths
 from ..tracer.raw import Traced
 from ..tracer.recorder import Recorder
+from ..tracer.recording import finish, parse, recording
 from ..tracer.signature import as_declared, declare_dims, declare_input, is_supported
 from .call import Call, is_scalar, requiring_gradients
 from .constants import watching_constants
@@ -124,7 +126,8 @@ class Attempt:
                     self.trainability.watching(self.raws, self._position_of),
                     watching_constants(call, self.arrays),
                 ):
-                    returned = call.function(*call.args, **call.kwargs)
+                    function = partial(call.function, *call.args, **call.kwargs)
+                    returned = call_with_paths(call.objects, function)
             finally:
                 self._note_rebound_dims()
             for tensor, raw in zip(call.tensors, lent, strict=True):
@@ -139,7 +142,8 @@ class Attempt:
             self._declare_random_key()
             self._note_hidden_dims(states)
             self._prepare_gradients()
-            return finish(self.recorder)
+            text = finish(self.recorder)
+        return parse([text])
 
     def _add_input(self, tensor: Tensor) -> TensorValue:
         name = f"{tensor.name}#{len(self.recorder.graph.inputs)}"

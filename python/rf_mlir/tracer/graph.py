@@ -12,6 +12,7 @@ from .axes import Axes, Axis
 from .locations import Location, current_location
 
 GRADIENT = "rf.gradient"
+MAIN = "main"
 
 
 @dataclass(eq=False, repr=False)
@@ -136,6 +137,9 @@ class IfUsed:
 
 @dataclass
 class Graph:
+    #: The name of its function, and the position of that in the file.
+    name: str = MAIN
+    position: int = 0
     inputs: list[TensorValue] = field(default_factory=list)
     #: Each comes after those that it depends on. Equal dims take their lengths from the first.
     dims: list[DimValue] = field(default_factory=list)

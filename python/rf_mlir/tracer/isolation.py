@@ -54,14 +54,13 @@ def clone(function: FunctionType) -> Callable[..., Any]:
 @contextmanager
 def traced_model(recorder: Recorder, model: Module) -> Iterator[None]:
     """Turns the parameters into weights, and undoes what a module stores on itself."""
-    inputs = {value.name for value in recorder.graph.inputs}
     with ExitStack() as stack:
         for module in model.modules():
             stack.callback(vars(module).update, dict(vars(module)))
             stack.callback(vars(module).clear)
         for name, parameter in list(model.named_parameters()):
             if parameter.raw_tensor is not None and all(d.is_static() for d in parameter.dims):
-                key = f"parameter:{name}" if name in inputs else name
+                key = recorder.weight_names.of_parameter(name)
                 raw = recorder.weight(key, parameter.raw_tensor, parameter.dims, parameter.dtype)
                 recorder.parameters[id(parameter)] = raw.value
                 stack.enter_context(replaced(parameter, "_raw_tensor", raw))

@@ -6,11 +6,15 @@ import traceback
 from types import FrameType
 from typing import NamedTuple
 
+from .module_paths import module_path
+
 
 class Location(NamedTuple):
     file: str
     line: int
     column: int
+    #: The path of the module whose method runs there, if any.
+    module: str = ""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -28,11 +32,12 @@ def current_location() -> Location:
     """Where the user's innermost frame is now."""
     frame = inspect.currentframe()
     assert frame
+    module = module_path(frame)
     while frame.f_back and not _is_users(frame):
         frame = frame.f_back
     positions = itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None)
     _, _, offset, _ = next(positions)
-    return Location(frame.f_code.co_filename, frame.f_lineno, (offset or 0) + 1)
+    return Location(frame.f_code.co_filename, frame.f_lineno, (offset or 0) + 1, module)
 
 
 def origin_of(error: BaseException) -> tuple[Location, list[FrameType]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import string
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,12 +30,16 @@ from .locations import Location, current_location
 from .recorder import no_lengths
 from .scopes import leaked
 
+#: With the place in the user's code that it stands for.
+Line = tuple[str, Location]
+
 
 @dataclass
 class Text:
-    lines: list[str]
-    #: For each line, the place in the user's code that it stands for.
-    locations: list[Location]
+    """One function."""
+
+    aliases: list[Line]
+    lines: list[Line]
     weights: dict[str, Any]
     ops: set[Op]
 
@@ -62,7 +66,8 @@ def print_program(graph: Graph) -> Text:
     results += [(new, _attributes(old.name, new, True)) for old, new in graph.assignments.items()]
     parts, printer = (graph.effects, results, list(graph.assignments)), _Printer(graph)
     text = printer.print(*parts)
-    if printer.exposure.concerns_padding and _core.reads_padding("\n".join(text.lines)):
+    lines = (line for line, _ in join([text]))
+    if printer.exposure.concerns_padding and _core.reads_padding("\n".join(lines)):
         return _Printer(graph, views_read_padding=True).print(*parts)
     return text
 
@@ -70,6 +75,24 @@ def print_program(graph: Graph) -> Text:
 def print_ops(graph: Graph, ops: Iterable[Op]) -> Text:
     """These ops and what they need, in a program without outputs."""
     return _Printer(graph).print(ops, [], [])
+
+
+def join(functions: Sequence[Text]) -> list[Line]:
+    """The module of these functions."""
+    start = functions[0].lines[0][1]
+    return [
+        *(line for text in functions for line in text.aliases),
+        ("module {", start),
+        *(line for text in functions for line in text.lines),
+        (f"}} {_loc(start)}", start),
+    ]
+
+
+def _loc(location: Location) -> str:
+    place = f"{string_literal(location.file)}:{location.line}:{location.column}"
+    if location.module:
+        return f"loc({string_literal(location.module)}({place}))"
+    return f"loc({place})"
 
 
 def _attributes(name: str, value: Value, is_weight: bool) -> str:
@@ -100,7 +123,7 @@ class _Printer(string.Formatter):
         self.types: dict[Value, str] = {}
         self.tags: dict[Hashable, str] = {}
         self.tag_counts = collections.Counter[str]()
-        self.aliases: list[tuple[str, Location]] = []
+        self.aliases: list[Line] = []
         self.here = self.start = current_location()
         self.exposure = Exposure([], [], self.is_ragged)
         self.roots = collections.defaultdict[Region | None, dict[Op, None]](dict)
@@ -138,22 +161,14 @@ class _Printer(string.Formatter):
         results = [f"{self.type_of(value)} {attributes}" for value, attributes in outputs]
         values = ", ".join(self.names[value] for value in returned)
         types = ", ".join(self.type_of(value) for value in returned)
+        name = string_literal(self.graph.name)
         lines = [
-            *self.aliases,
-            (
-                f"module {{ func.func @main({', '.join(arguments)}) -> ({', '.join(results)}) {{",
-                self.start,
-            ),
+            (f"func.func @{name}({', '.join(arguments)}) -> ({', '.join(results)}) {{", self.start),
             *body,
             (f"return {values} {':' if outputs else ''} {types} {self.loc()}", self.start),
-            (f"}} {self.loc()} }} {self.loc()}", self.start),
+            (f"}} {self.loc()}", self.start),
         ]
-        return Text(
-            [line for line, _ in lines],
-            [location for _, location in lines],
-            {value.name: value.weight for value in weights},
-            set(ops),
-        )
+        return Text(self.aliases, lines, {value.name: value.weight for value in weights}, set(ops))
 
     def order(self, roots: Iterable[Op]) -> list[Op]:
         """The roots and all that they need, each op after its operands."""
@@ -238,7 +253,7 @@ class _Printer(string.Formatter):
             parts.append("auto")
         parts.append(f"id {self.tag_counts[name]}")
         self.tag_counts[name] += 1
-        self.tags[key] = f"#d{len(self.tags)}"
+        self.tags[key] = f"#d{self.graph.position}_{len(self.tags)}"
         self.aliases.append((f"{self.tags[key]} = #rf.dim<{', '.join(parts)}>", self.here))
         return self.tags[key]
 
@@ -277,7 +292,7 @@ class _Printer(string.Formatter):
         return self.names[value]
 
     def loc(self) -> str:
-        return f"loc({string_literal(self.here.file)}:{self.here.line}:{self.here.column})"
+        return _loc(self.here)
 
     def print_argument(self, value: Value) -> str:
         self.here = self.start
@@ -293,7 +308,7 @@ class _Printer(string.Formatter):
         names = ", ".join(self.name(value) for value in op.results)
         return f"{names}{' = ' if names else ''}{text}"
 
-    def print_block(self, region: Region | None) -> Iterator[tuple[str, Location]]:
+    def print_block(self, region: Region | None) -> Iterator[Line]:
         yield from self.print_marks(region.arguments if region else [])
         for op in self.blocks[region]:
             if self.omits(op):
@@ -305,7 +320,7 @@ class _Printer(string.Formatter):
                 yield from self.print_with_bodies(op)
             yield from self.print_marks(op.results)
 
-    def print_marks(self, values: list[Value]) -> Iterator[tuple[str, Location]]:
+    def print_marks(self, values: list[Value]) -> Iterator[Line]:
         """Makes all uses of these new values go through the ops that their gradients need."""
         for value in values if self.differentiates else ():
             is_watched = isinstance(value, TensorValue) and value.is_watched
@@ -313,7 +328,7 @@ class _Printer(string.Formatter):
                 text = f"rf.{op} {self.names[value]} : {self.type_of(value)} {self.loc()}"
                 yield f"{self.name(value)} = {text}", self.here
 
-    def print_with_bodies(self, op: Op) -> Iterator[tuple[str, Location]]:
+    def print_with_bodies(self, op: Op) -> Iterator[Line]:
         line = self.print_op(op)
         if op.bodies and op.results:
             line += f" -> {', '.join(map(self.type_of, op.results))}"

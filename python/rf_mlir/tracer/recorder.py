@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import sys
 import threading
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -30,6 +29,7 @@ from .graph import (
 from .literals import Number, is_float, is_int, list_literal, number_literal
 from .raw import Traced
 from .scopes import Scopes
+from .weights import WeightNames
 
 # Larger arrays become weights.
 _MAX_INLINE_ELEMENTS = 256
@@ -62,8 +62,9 @@ def recorder() -> Recorder:
 class Recorder:
     active: ClassVar[Recorder | None] = None
 
-    def __init__(self) -> None:
-        self.graph, self.thread = Graph(), threading.get_ident()
+    def __init__(self, graph: Graph | None = None, weight_names: WeightNames | None = None) -> None:
+        self.graph, self.thread = graph or Graph(), threading.get_ident()
+        self.weight_names = weight_names or WeightNames()
         self.scopes = Scopes(self.graph)
         # These are keyed by the id of a dim or a tensor, which their values keep alive.
         self._dim_values: dict[tuple[int, int], tuple[Dim, DimValue]] = {}
@@ -74,7 +75,6 @@ class Recorder:
         #: The parameters that were assigned, by their weights.
         self.assigned: dict[TensorValue, Tensor] = {}
         self.masks: dict[Hashable, Tensor] = {}
-        self._weight_numbers = itertools.count()
         self._index_values: dict[Hashable, TensorValue] = {}
         self._bound_lengths: dict[TensorValue, Dim] = {}
         #: The weight that counts the random draws, once there is one.
@@ -442,7 +442,7 @@ class Recorder:
         return self.raw(self.cast(self.captured[id(raw)], dtype))
 
     def _unnamed_weight(self, raw: Any, dims: Sequence[Dim], dtype: str) -> TensorValue:
-        return self.weight(f"constant:{next(self._weight_numbers)}", raw, dims, dtype).value
+        return self.weight(self.weight_names.of_constant(raw), raw, dims, dtype).value
 
 
 def _has_new_lengths(dim: Dim, value: DimValue) -> bool:

@@ -12,7 +12,7 @@ from returnn.tensor import Dim, Tensor
 
 from ...errors import CompileError, UnsupportedError
 from ..axes import as_dims, axes_of
-from ..graph import TensorValue
+from ..graph import MAIN, TensorValue
 from ..isolation import clone, replaced
 from ..literals import is_float, number_literal
 from ..numbers import RunTimeNumber
@@ -42,8 +42,10 @@ def _state() -> TensorValue:
     r = recorder()
     if r.random_state is None:
         # This is all that RETURNN keeps of the argument of `rf.set_random_seed`.
-        first = np.array(_first_key(rand._step_rnd_seed), np.int64)
-        r.random_state = r.weight(STATE_NAME, first, (), "int64").value
+        seed, name = rand._step_rnd_seed, STATE_NAME
+        if r.graph.name != MAIN:  # Each entry point draws numbers of its own.
+            seed, name = (seed, r.graph.name), f"{STATE_NAME}:{r.graph.name}"
+        r.random_state = r.weight(name, np.array(_first_key(seed), np.int64), (), "int64").value
     return r.random_state
 
 
