@@ -54,7 +54,9 @@ def entries_of(
     return {name: Entry(step, extern_data[name]) for name, step in steps.items()}
 
 
-def trace_entries(entries: Mapping[str, Entry], model: rf.Module | None) -> list[Text]:
+def trace_entries(
+    entries: Mapping[str, Entry], model: rf.Module | None, *, inlines_constants: bool = False
+) -> list[Text]:
     if model is not None and not isinstance(model, rf.Module):
         raise TypeError(f"model must be an rf.Module, not {type(model).__name__}")
     if not entries:
@@ -65,8 +67,10 @@ def trace_entries(entries: Mapping[str, Entry], model: rf.Module | None) -> list
     names = WeightNames(key for entry in entries.values() for key in entry.extern_data.data)
     functions = []
     for position, (name, entry) in enumerate(entries.items()):
+        recorder = Recorder(Graph(name, position), names)
+        recorder.inlines_constants = inlines_constants
         try:
-            functions.append(_trace_function(Recorder(Graph(name, position), names), entry, model))
+            functions.append(_trace_function(recorder, entry, model))
         except Exception as error:
             if len(entries) > 1:
                 error.add_note(f"in the entry point {name!r}")

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import traceback
+from collections.abc import Callable
 from types import FrameType
 from typing import NamedTuple
 
@@ -28,12 +29,19 @@ def _is_users(frame: FrameType) -> bool:
     return package_of(frame) not in ("returnn", "rf_mlir", "contextlib", "tree", "torch", "numpy")
 
 
+def call_from(location: Location, function: Callable[[], None]) -> None:
+    """Lets `location` stand for the caller, which is a command and no code of the user's."""
+    function()
+
+
 def current_location() -> Location:
     """Where the user's innermost frame is now."""
     frame = inspect.currentframe()
     assert frame
     module = module_path(frame)
     while frame.f_back and not _is_users(frame):
+        if frame.f_code is call_from.__code__:
+            return frame.f_locals["location"]
         frame = frame.f_back
     positions = itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None)
     _, _, offset, _ = next(positions)

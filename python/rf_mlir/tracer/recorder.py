@@ -75,6 +75,8 @@ class Recorder:
         #: The parameters that were assigned, by their weights.
         self.assigned: dict[TensorValue, Tensor] = {}
         self.masks: dict[Hashable, Tensor] = {}
+        #: Whether constants of any size go into the text, for a program without a weight file.
+        self.inlines_constants = False
         self._index_values: dict[Hashable, TensorValue] = {}
         self._bound_lengths: dict[TensorValue, Dim] = {}
         #: The weight that counts the random draws, once there is one.
@@ -392,6 +394,8 @@ class Recorder:
         return False
 
     def _rename(self, value: TensorValue, pairs: Sequence[tuple[Axis, Axis]]) -> TensorValue:
+        for old, new in pairs:
+            self._infer_size(new, old)
         if all(self.have_equal_lengths(old, new) for old, new in pairs):
             bounds = "in_bounds"
         elif any(
@@ -403,6 +407,13 @@ class Recorder:
             bounds = "checked"
         indices = [self.iota(new) for _, new in pairs]
         return self.gather(value, indices, tuple(old for old, _ in pairs), bounds)
+
+    def _infer_size(self, axis: Axis, source: Axis) -> None:
+        """A dim with one size for all sequences needs none given: the raw tensor's shape has it."""
+        sizes = axis.dim.dyn_size_ext if axis.dim.is_dynamic() and not self.define(axis) else None
+        if sizes is not None and not sizes.dims:
+            extent = self.extent_value(source.dim, sizes.dtype)
+            axis.dim.dyn_size_ext = self.tensor(sizes.name, extent)
 
     def set_assignments(self, assignments: dict[TensorValue, TensorValue]) -> None:
         """Gives these weights these values from here on, and all others their first."""
@@ -424,13 +435,18 @@ class Recorder:
         if tuple(raw.shape) != shape:
             raise CompileError(f"a constant of the shape {tuple(raw.shape)} has dims of {shape}")
         element_type = _core.element_type(dtype)
-        if isinstance(raw, np.ndarray) and 0 < raw.size <= _MAX_INLINE_ELEMENTS:
+        if getattr(raw, "is_meta", False):
+            raise CompileError(
+                "a constant has no values, as when it is computed from a parameter that is not "
+                "loaded yet; compute it in the step"
+            )
+        is_small = isinstance(raw, np.ndarray) and 0 < raw.size <= _MAX_INLINE_ELEMENTS
+        if is_small or self.inlines_constants:
             if not dims:
                 return self.raw(self.constant(raw.item(), dtype))
             shaped = f"tensor<{'x'.join(map(str, shape))}x{element_type}>"
-            syntax = (
-                f"rf.constant dense<{list_literal(raw.tolist(), dtype)}> : {shaped} -> {{result}}"
-            )
+            numbers = list_literal(raw.tolist(), dtype) if all(shape) else ""
+            syntax = f"rf.constant dense<{numbers}> : {shaped} -> {{result}}"
             return self.raw(self.emit(syntax, axes=axes_of(dims), dtype=dtype))
         if isinstance(raw, np.ndarray):  # Copied each time, since the program may refill it.
             stored = "float32" if dtype == "bfloat16" else dtype  # NumPy lacks bfloat16.
