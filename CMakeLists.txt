@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 4.4)
 set_directory_properties(PROPERTIES CMAKE_CONFIGURE_DEPENDS pyproject.toml)
 file(STRINGS pyproject.toml version REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
-project(rf-mlir VERSION ${version} LANGUAGES C CXX)
+project(rf-mlir VERSION ${version} LANGUAGES C CXX ASM)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   message(FATAL_ERROR "rf-mlir needs GCC 16, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")

@@ -159,7 +159,7 @@ def print_training(name: str, profiles: list[str]) -> None:
     print(f"### Memory of a training step in MiB, {THREADS} threads\n\n{markdown_table(rows, [])}")
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench footprint", description=__doc__)
     engines = ["eager", "library", "rf_mlir"]
     names = [*MODELS, SHALLOW_CONFORMER.name]
@@ -175,12 +175,17 @@ def main() -> None:
     )
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
+    if args.train is not None and training_name(args.model) not in TRAINING:
+        parser.error(f"--train does not work with {args.model}")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
     if args.serve:
         serve(Server(args.serve))
         return
     if args.train is not None:
-        if training_name(args.model) not in TRAINING:
-            parser.error(f"--train does not work with {args.model}")
         print_training(args.model, args.train or ["mixed", "bucketed"])
         return
 

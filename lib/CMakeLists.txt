@@ -31,6 +31,14 @@ rf_add_library(RFCPU Target/CPU RFTarget)
 rf_add_library(RFNVIDIA Target/NVIDIA RFTarget)
 add_subdirectory(Runtime)
 rf_add_library(RFDriver Driver RFAutodiff RFCPU RFNVIDIA RFInterpreter RFRuntime)
+set(model_header ${PROJECT_SOURCE_DIR}/include/rf/Runtime/rf_model.h)
+set(archives ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY})
+configure_file(Driver/Embedded.s.in Embedded.s @ONLY)
+add_library(RFEmbedded OBJECT ${CMAKE_CURRENT_BINARY_DIR}/Embedded.s)
+add_dependencies(RFEmbedded RFRuntime)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/Embedded.s PROPERTIES OBJECT_DEPENDS
+  "${model_header};${archives}/librf_runtime.a;${archives}/libminizip.a;${archives}/libz.a")
+target_sources(RFDriver PRIVATE $<TARGET_OBJECTS:RFEmbedded>)
 # The libraries have this header from the precompiled one.
 target_compile_options(RFDriver INTERFACE "SHELL:-include rf/IR/TraitIDs.h")
 # The key of the cache of compiled code holds this ID.

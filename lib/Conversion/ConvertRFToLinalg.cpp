@@ -2,6 +2,7 @@
 #include "Emitters.h"
 #include "GemmPlan.h"
 #include "HostMemory.h"
+#include "KernelList.h"
 #include "Legality.h"
 #include "Scalars.h"
 #include "rf/Analysis/Loops.h"
@@ -32,7 +33,8 @@ class HostEmitter {
 public:
   HostEmitter(func::FuncOp program, SymbolTable &symbols, bool isForGPU)
       : program(program), symbols(symbols), signature(program),
-        b(program.getLoc(), program.getContext()), memory(b, storage, program, signature) {
+        b(program.getLoc(), program.getContext()), memory(b, storage, program, signature),
+        kernelList(program, signature) {
     storage.isOnGPU = isForGPU;
     storage.switches = findSwitches(program.front());
   }
@@ -40,11 +42,10 @@ public:
   void replaceProgram() {
     b.setInsertionPoint(program);
     host = func::FuncOp::create(b, program.getName(), b.getFunctionType({}, {}));
-    host->setAttr(kSignatureAttr, b.getStringAttr(signature.toJSON()));
     b.setInsertionPointToStart(host.addEntryBlock());
     for (auto [index, input] : llvm::enumerate(signature.getInputs()))
       inputIndices[input] = index;
-    if (placeConstants()) {
+    if (numberConstants()) {
       Value isLoading = b.isBelow(b.index(0), memory.callForIndex("rf_is_loading", {}));
       b.branch(
           isLoading, [&] { outline("load", [&] { emitLoad(); }); },
@@ -53,30 +54,30 @@ public:
       emitCall();
     }
     func::ReturnOp::create(b);
+    llvm::json::Object lowered{{"constants", llvm::json::Array(constantBytes)},
+                               {"kernels", std::move(kernelList.entries)}};
+    host->setAttr(kSignatureAttr, b.getStringAttr(signature.toJSON(std::move(lowered))));
     symbols.erase(program);
   }
 
 private:
-  /// Gives each result that a kernel at load leaves for the calls a place in the program's
-  /// constants. False if there is no such kernel.
-  bool placeConstants() {
-    constexpr int64_t kAlignment = 64, kTooMany = int64_t{1} << 52;
+  /// Makes each result that a kernel at load leaves for the calls one of the program's constants.
+  /// False if there is no such kernel.
+  bool numberConstants() {
+    constexpr int64_t kTooMany = int64_t{1} << 52;
     for (auto kernel : program.getOps<KernelOp>())
       for (Value result : kernel.getResults())
         if (kernel.getAtLoad() && isReadInCalls(result)) {
-          constantOffsets[result] = constantBytes;
-          int64_t bytes = std::min(staticVolume(dimsOf(result)), kTooMany) *
-                          (storageType(elementTypeOf(result)).getIntOrFloatBitWidth() / 8);
-          constantBytes =
-              std::min<int64_t>(llvm::alignTo(constantBytes + bytes, kAlignment), kTooMany);
+          constantNumbers[result] = constantBytes.size();
+          constantBytes.push_back(std::min(staticVolume(dimsOf(result)), kTooMany) *
+                                  (storageType(elementTypeOf(result)).getIntOrFloatBitWidth() / 8));
         }
-    return !constantOffsets.empty();
+    return !constantBytes.empty();
   }
 
   /// A weight that calls do not read is given up after its last kernel, so that loading takes
   /// little more memory than one copy of the weights.
   void emitLoad() {
-    constants = memory.callForBytes("rf_constants", b.index(constantBytes));
     auto kernels =
         llvm::filter_to_vector(program.getOps<KernelOp>(), std::mem_fn(&KernelOp::getAtLoad));
     DenseMap<Value, KernelOp> lastReaders;
@@ -94,8 +95,6 @@ private:
   }
 
   void emitCall() {
-    if (!constantOffsets.empty())
-      constants = memory.callForBytes("rf_constants", b.index(constantBytes));
     for (BlockArgument argument : program.getArguments())
       if (!isTensor(argument))
         memory.fetchDim(tagOf(argument));
@@ -136,14 +135,15 @@ private:
     for (Value tensor : readBy(op))
       if (isWeight(tensor))
         memory.fetchInput(inputIndices.at(tensor), tensor);
-      else if (constantOffsets.contains(tensor))
+      else if (constantNumbers.contains(tensor))
         viewConstant(tensor);
   }
 
   void viewConstant(Value tensor) {
     auto type = MemRefType::get({ShapedType::kDynamic}, storageType(elementTypeOf(tensor)));
-    Value data = memref::ViewOp::create(b, type, constants, b.index(constantOffsets.at(tensor)),
-                                        b.index(staticVolume(dimsOf(tensor))));
+    Value bytes = memory.callForBytes("rf_constant", memory.number(constantNumbers.at(tensor)));
+    Value data =
+        memref::ViewOp::create(b, type, bytes, b.index(0), b.index(staticVolume(dimsOf(tensor))));
     storage.tensors[tensor] = Buffer::dense(b, data, elementTypeOf(tensor), dimsOf(tensor),
                                             storage.extents(b, dimsOf(tensor)));
   }
@@ -188,6 +188,15 @@ private:
     func::CallOp::create(b, function, arguments);
   }
 
+  /// The same for the code of `kernel`, which a profile can time.
+  void launch(Operation *kernel, StringRef role, function_ref<void()> emitBody) {
+    if (!isLaunched(kernel))
+      return outline(role, emitBody);
+    b.callRuntime("rf_begin_kernel", {}, {});
+    outline(role, emitBody);
+    b.callRuntime("rf_end_kernel", {}, memory.number(kernelList.add(kernel)));
+  }
+
   void emit(KernelOp kernel) {
     SmallVector<Value> returned = program.front().getTerminator()->getOperands();
     for (auto [result, slot] :
@@ -197,7 +206,7 @@ private:
         storage.tensors[result] = memory.viewAs(
             memory.callForBytes("rf_output", memory.number(output)), elementTypeOf(result),
             dimsOf(result), storage.extents(b, dimsOf(result)));
-      else if (constantOffsets.contains(result))
+      else if (constantNumbers.contains(result))
         viewConstant(result);
       else if (AppendOp append = findDirectAppend(result))
         storage.tensors[result] = placeTail(b, storage, memory, append);
@@ -215,7 +224,7 @@ private:
     for (auto constant : kernel.getOps<ConstantOp>())
       if (!getSplat(constant))
         fetchConstant(constant);
-    outline("kernel", [&] { emitKernel(b, storage, kernel, returned); });
+    launch(kernel, "kernel", [&] { emitKernel(b, storage, kernel, returned); });
   }
 
   /// Whether some loop or size depends on the largest bucket, which takes a pass to find.
@@ -262,8 +271,8 @@ private:
       buffer.rowStarts = std::make_shared<Buffer>(members.starts);
       storage.tensors[positions] = buffer;
     }
-    outline("bucketize",
-            [&] { (storage.isOnGPU ? emitBucketSort : emitBucketize)(b, storage, op); });
+    launch(op, "bucketize",
+           [&] { (storage.isOnGPU ? emitBucketSort : emitBucketize)(b, storage, op); });
     if (!needsExtent(dim))
       return;
     Storage onHost;
@@ -276,18 +285,18 @@ private:
 
   void emit(CumsumOp op) {
     storage.tensors[op] = memory.allocate(op, op.getSlotsAttr()[0]);
-    outline("cumsum", [&] { emitCumsum(b, storage, op); });
+    launch(op, "cumsum", [&] { emitCumsum(b, storage, op); });
   }
 
   void emit(SortOp op) {
     for (auto [result, slot] : llvm::zip_equal(op->getResults(), op.getSlotsAttr().asArrayRef()))
       storage.tensors[result] = memory.allocate(result, slot);
-    outline("sort", [&] { emitSort(b, storage, op); });
+    launch(op, "sort", [&] { emitSort(b, storage, op); });
   }
 
   void emit(SearchSortedOp op) {
     storage.tensors[op] = memory.allocate(op, op.getSlotsAttr()[0]);
-    outline("search", [&] { emitSearchSorted(b, storage, op); });
+    launch(op, "search", [&] { emitSearchSorted(b, storage, op); });
   }
 
   void emit(WhileOp loop) {
@@ -297,7 +306,7 @@ private:
   void emit(AppendOp op) {
     makeRoom(b, storage, memory, op);
     if (!findDirectAppend(op.getTail()))
-      outline("append", [&] { emitAppend(b, storage, op); });
+      launch(op, "append", [&] { emitAppend(b, storage, op); });
   }
 
   void emit(BindDimOp op) {
@@ -328,10 +337,9 @@ private:
   HostMemory memory;
   size_t assertions = 0;
   DenseMap<Value, size_t> inputIndices;
-  /// The bytes that hold what kernels at load leave for the calls.
-  Value constants;
-  DenseMap<Value, int64_t> constantOffsets;
-  int64_t constantBytes = 0;
+  KernelList kernelList;
+  DenseMap<Value, size_t> constantNumbers;
+  SmallVector<int64_t> constantBytes;
 };
 
 struct ConvertRFToLinalg final : impl::ConvertRFToLinalgBase<ConvertRFToLinalg> {

@@ -1,4 +1,4 @@
-// A file holds a checksum, and then the three parts of CompiledCode with null bytes between them.
+// A file holds a checksum, and then the two parts of CompiledCode with a null byte between them.
 // The checksum covers the key too, so a file under another's name counts as damaged.
 #include "CodeCache.h"
 
@@ -56,7 +56,7 @@ static std::string computeKey(mlir::ModuleOp module, const CompileOptions &optio
     if (auto file = MemoryBuffer::getFile(getLibdevicePath()))
       libdevice = (*file)->getBuffer();
   return digest({compiler, describeHost(), utostr(static_cast<unsigned>(options.target)),
-                 options.entry, options.cpu, options.architecture,
+                 join(options.entries, StringRef("\0", 1)), options.cpu, options.architecture,
                  utostr(static_cast<unsigned>(options.precision)), libdevice, text});
 }
 
@@ -122,13 +122,12 @@ std::optional<CompiledCode> CacheEntry::read() const {
   // fail.
   std::ignore = fs::setLastAccessAndModificationTime(descriptor, std::chrono::system_clock::now(),
                                                      status.getLastModificationTime());
-  auto [diagnostics, rest] = content.split('\0');
-  auto [signature, object] = rest.split('\0');
-  return CompiledCode{diagnostics.str(), signature.str(), object.str()};
+  auto [diagnostics, object] = content.split('\0');
+  return CompiledCode{diagnostics.str(), object.str()};
 }
 
 Error CacheEntry::write(const CompiledCode &code) const {
-  std::string content = join_items('\0', code.diagnostics, code.signature, code.object);
+  std::string content = join_items('\0', code.diagnostics, code.object);
   // Not fs::TempFile, which would replace the process's signal handlers. With the prefix, what a
   // killed process leaves behind is pruned in time.
   int descriptor = -1;

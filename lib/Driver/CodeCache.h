@@ -9,7 +9,7 @@ namespace rf {
 
 /// What compiling a program gives. Only `object` may hold null bytes.
 struct CompiledCode {
-  std::string diagnostics, signature, object;
+  std::string diagnostics, object;
 };
 
 /// The file for one compilation in the user's cache. Any number of processes may use it at once.

@@ -28,13 +28,14 @@ static FailureOr<CompiledCode> compile(mlir::ModuleOp module, const CompileOptio
     records.push_back(builder.getArrayAttr(record));
     return failure(); // Leaves it to the caller's handler.
   });
-  FailureOr<NativeModule> native = NativeModule::from(module, options);
+  Progress progress(module.getContext());
+  FailureOr<NativeModule> native = NativeModule::from(module, options, progress);
   if (failed(native))
     return failure();
   if (!native->processor.isHostArchitecture())
     return mlir::emitError(module.getLoc(),
                            "this machine cannot run code for another architecture");
-  CompiledCode code{{}, native->signature, native->processor.emitObject(*native->module)};
+  CompiledCode code{{}, native->emitObject(progress)};
   raw_string_ostream(code.diagnostics) << builder.getArrayAttr(records);
   return code;
 }
@@ -94,14 +95,15 @@ static Expected<LoadedCode> load(const CompiledCode &code) {
   }
   if (Error error = (*jit)->addObjectFile(MemoryBuffer::getMemBufferCopy(code.object)))
     return error;
-  Expected<orc::ExecutorAddr> entry = (*jit)->lookup(runtime::kEntrySymbol);
-  if (!entry)
-    return entry.takeError();
-  Expected<orc::ExecutorAddr> device = (*jit)->lookup(runtime::kDeviceCodeSymbol);
-  if (!device)
-    return device.takeError();
-  return LoadedCode{code.signature, entry->toPtr<void()>(),
-                    *device->toPtr<const runtime::DeviceCode *>(), std::move(*jit)};
+  Expected<orc::ExecutorAddr> compiled = (*jit)->lookup(runtime::kCompiledSymbol);
+  if (!compiled)
+    return compiled.takeError();
+  try {
+    return LoadedCode{compiled->toPtr<const runtime::Compiled *>()->getRunnableEntries()[0],
+                      std::move(*jit)};
+  } catch (const runtime::Error &error) {
+    return createStringError(error.what());
+  }
 }
 
 FailureOr<LoadedCode> compileInProcess(mlir::ModuleOp module, const CompileOptions &options) {

@@ -1,79 +1,106 @@
-#include "NativeModule.h"
-#include "rf/Runtime/Files.h"
+#include "CHeader.h"
+#include "Graph.h"
+#include "Link.h"
+#include "rf/IR/Signature.h"
 
-#include "mlir/IR/Diagnostics.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/Program.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace rf {
-using namespace mlir;
-using runtime::Error;
 using runtime::OutputFiles;
 using runtime::Path;
 
-static void link(const std::string &code, Artifact artifact, const Path &output) {
-  SmallString<128> object;
-  if (std::error_code failure = llvm::sys::fs::createTemporaryFile("rf", "o", object))
-    throw Error("cannot create a temporary file: ", failure.message());
-  llvm::FileRemover remover(object);
-  OutputFiles files;
-  files.write(object.c_str(), {{code}});
-  files.commit();
-
-  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName("cc");
-  if (!linker)
-    throw Error("linking needs the program 'cc', which is not in PATH");
-  Path libraries =
-      Path(llvm::sys::fs::getMainExecutable(nullptr, nullptr)).parent_path() / "../lib";
-  std::vector<std::string> words{*linker, "-o", output, object.c_str()};
-  // The worker threads never end, so their code must never be unloaded.
-  if (artifact == Artifact::SharedLibrary)
-    words.insert(words.end(),
-                 {"-shared", "-Wl,-u,rf_run,-z,nodelete,--exclude-libs,libminizip.a:libz.a"});
-  for (const char *name : {"librf_runtime.a", "libminizip.a", "libz.a"})
-    words.push_back(libraries / name);
-  words.insert(words.end(), {"-Wl,--gc-sections,--as-needed", "-lstdc++", "-lm", "-pthread"});
-  if (llvm::sys::ExecuteAndWait(*linker, SmallVector<StringRef>(words.begin(), words.end())) != 0)
-    throw Error("linking with ", *linker, " failed");
+static bool isLinked(Artifact artifact) {
+  return artifact == Artifact::Executable || artifact == Artifact::SharedLibrary;
 }
 
-static void write(NativeModule &native, Artifact artifact, const Path &path) {
-  bool isLinked = artifact == Artifact::Executable || artifact == Artifact::SharedLibrary;
-  if (isLinked && !native.processor.isHostArchitecture())
-    throw Error("cannot link for another architecture; use --emit=object");
-  if (isLinked && path == "-")
-    throw Error("an executable or a library needs a file name; give one with -o");
+/// The default header may have the name of one that the user wrote.
+static std::string chooseHeader(const Output &output) {
+  if (!output.header.empty())
+    return output.header;
+  std::string header = Path(output.path).replace_extension(".h");
+  if (auto old = llvm::MemoryBuffer::getFile(header);
+      old && !(*old)->getBuffer().starts_with(kHeaderMark))
+    throw runtime::Error("the library's header would replace ", header,
+                         ", which rf-translate has not written; name another with --header");
+  return header;
+}
 
-  std::string bytes;
-  if (artifact == Artifact::LLVM)
-    llvm::raw_string_ostream(bytes) << *native.module;
-  else
-    bytes = artifact == Artifact::PTX ? native.ptx : native.processor.emitObject(*native.module);
-  if (path == "-") {
-    llvm::outs() << bytes;
+/// Finds the faults of the options before the compiler runs, and fills in the defaults.
+static void complete(ModuleOp module, CompileOptions &options, Output &output) {
+  if (options.target != Target::CUDA &&
+      (output.artifact == Artifact::PTX || !options.architecture.empty()))
+    throw runtime::Error("--emit=ptx and --arch need --target=cuda");
+  if (isLinked(output.artifact) && output.path == "-")
+    throw runtime::Error("an executable or a library needs a file name; give one with -o");
+  for (const std::string &entry : options.entries)
+    if (llvm::count(options.entries, entry) > 1)
+      throw runtime::Error("the entry point '", entry, "' is given twice");
+  if (options.entries.size() > 1 &&
+      llvm::is_contained({Artifact::Executable, Artifact::PTX, Artifact::Graph}, output.artifact))
+    throw runtime::Error("several entry points need --emit=shared, object or llvm");
+  if (output.artifact != Artifact::SharedLibrary) {
+    if (!output.header.empty() || !output.prefix.empty())
+      throw runtime::Error("--header and --prefix need --emit=shared");
     return;
   }
-  OutputFiles files;
-  if (isLinked)
-    link(bytes, artifact, files.stage(path));
-  else
-    files.write(path, {{bytes}});
-  files.commit();
+  output.header = chooseHeader(output);
+  if (output.prefix.empty())
+    output.prefix = derivePrefix(output.path);
+  if (!isValidPrefix(output.prefix))
+    throw runtime::Error("the prefix '", output.prefix,
+                         "' must be an ASCII letter followed by letters, digits and '_'");
+  if (options.entries.empty())
+    for (FunctionOpInterface program : findPrograms(module))
+      options.entries.insert(program.getName() == "main" ? options.entries.begin()
+                                                         : options.entries.end(),
+                             program.getName().str());
 }
 
-LogicalResult compileToFile(ModuleOp module, const CompileOptions &options, Artifact artifact,
-                            StringRef path) {
-  if (options.target != Target::CUDA &&
-      (artifact == Artifact::PTX || !options.architecture.empty()))
-    return emitError(UnknownLoc::get(module.getContext()),
-                     "--emit=ptx and --arch need --target=cuda");
-  FailureOr<NativeModule> native = NativeModule::from(module, options);
-  if (failed(native))
-    return failure();
+static void stageLinked(NativeModule &native, const Output &output, OutputFiles &files,
+                        Progress &progress) {
+  if (!native.processor.isHostArchitecture())
+    throw runtime::Error("cannot link for another architecture; use --emit=object");
+  std::string object = native.emitObject(progress);
+  progress.hide(); // The linker may print.
+  if (output.artifact == Artifact::Executable)
+    return linkExecutable(object, files.stage(output.path));
+  files.write(output.header, {{writeCHeader(native.entries, output.prefix)}});
+  linkLibrary(object, output.prefix, files.stage(output.path));
+}
+
+static LogicalResult compileAndWrite(ModuleOp module, CompileOptions options, Output output) {
+  complete(module, options, output);
+  Progress progress(module.getContext());
+  OutputFiles files;
+  std::string bytes;
+  if (output.artifact == Artifact::Graph) {
+    FailureOr<std::string> graph = drawGraph(module, options, progress);
+    if (failed(graph))
+      return failure();
+    bytes = std::move(*graph);
+  } else {
+    FailureOr<NativeModule> native = NativeModule::from(module, options, progress);
+    if (failed(native))
+      return failure();
+    if (isLinked(output.artifact))
+      stageLinked(*native, output, files, progress);
+    else if (output.artifact == Artifact::LLVM)
+      llvm::raw_string_ostream(bytes) << *native->module;
+    else
+      bytes = output.artifact == Artifact::PTX ? native->ptx : native->emitObject(progress);
+  }
+  progress.hide();
+  if (output.path == "-")
+    llvm::outs() << bytes;
+  else if (!isLinked(output.artifact))
+    files.write(output.path, {{bytes}});
+  files.commit();
+  return success();
+}
+
+LogicalResult compileToFile(ModuleOp module, const CompileOptions &options, const Output &output) {
   try {
-    write(*native, artifact, path.str());
-    return success();
+    return compileAndWrite(module, options, output);
   } catch (const std::exception &exception) {
     return emitError(UnknownLoc::get(module.getContext()), exception.what());
   }

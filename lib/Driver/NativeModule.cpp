@@ -10,23 +10,34 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/Linker/Linker.h"
+
+#include <format>
 
 namespace rf {
 
-/// Leaves `entry` as the module's only program, under the name that the runtime calls.
-static void isolate(ModuleOp module, FunctionOpInterface entry) {
+FailureOr<std::string> isolateEntry(ModuleOp module, StringRef name) {
+  FailureOr<FunctionOpInterface> entry = findEntry(module, name);
+  if (failed(entry))
+    return failure();
+  if (entry->isExternal())
+    return entry->emitError("the program has no body");
   // An rf program calls nothing.
-  bool isLowered = entry->hasAttr(kSignatureAttr);
+  bool isLowered = (*entry)->hasAttr(kSignatureAttr);
   for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
-    if (&op != entry && (!isLowered || op.hasAttr(kSignatureAttr)))
+    if (&op != *entry && (!isLowered || op.hasAttr(kSignatureAttr)))
       op.erase();
-  entry.setName(runtime::kEntrySymbol);
-  entry.setPublic();
+  std::string found = toValidText(entry->getName());
+  entry->setName(runtime::kEntrySymbol);
+  entry->setPublic();
+  return found;
 }
 
-static LogicalResult lower(ModuleOp module, FunctionOpInterface entry, bool isForGPU,
-                           const Processor &processor, StringRef cpu) {
+static LogicalResult lower(ModuleOp module, bool isForGPU, const Processor &processor,
+                           StringRef cpu, Progress &progress) {
+  auto entry = module.lookupSymbol<FunctionOpInterface>(runtime::kEntrySymbol);
   PassManager passes(module.getContext());
+  progress.follow(passes);
   if (!entry.front().getOps<KernelOp>().empty())
     buildKernelsToLinalgPipeline(passes, isForGPU);
   else if (!entry->hasAttr(kSignatureAttr))
@@ -43,16 +54,21 @@ static LogicalResult lower(ModuleOp module, FunctionOpInterface entry, bool isFo
 
 static llvm::GlobalVariable *define(llvm::Module &module, StringRef name, llvm::Constant *value) {
   return new llvm::GlobalVariable(module, value->getType(), /*isConstant=*/true,
-                                  llvm::GlobalValue::ExternalLinkage, value, name);
+                                  llvm::GlobalValue::InternalLinkage, value, name);
+}
+
+static llvm::Constant *defineText(llvm::Module &module, StringRef name, StringRef text) {
+  return define(module, name, llvm::ConstantDataArray::getString(module.getContext(), text));
 }
 
 /// The runtime::DeviceCode, for which this moves `kernels` into the host's module.
 static llvm::Expected<llvm::Constant *> embed(std::unique_ptr<llvm::Module> kernels,
-                                              NativeModule &native, const CompileOptions &options) {
+                                              llvm::Module &host, NativeModule &native,
+                                              const CompileOptions &options) {
   auto *pointer = llvm::PointerType::get(*native.context, 0);
   auto *byte = llvm::Type::getInt8Ty(*native.context);
   auto deviceCode = [&](StringRef open, llvm::Constant *image) {
-    auto function = native.module->getOrInsertFunction(open, pointer, pointer, byte);
+    auto function = host.getOrInsertFunction(open, pointer, pointer, byte);
     return llvm::ConstantStruct::getAnon(
         {cast<llvm::Constant>(function.getCallee()), image,
          llvm::ConstantInt::get(byte, static_cast<uint8_t>(options.precision))});
@@ -60,8 +76,7 @@ static llvm::Expected<llvm::Constant *> embed(std::unique_ptr<llvm::Module> kern
   if (!kernels)
     return llvm::Constant::getNullValue(llvm::StructType::get(pointer, pointer, byte));
   if (options.target == Target::CUDAEmulator) {
-    llvm::Expected<llvm::GlobalVariable *> table =
-        moveToEmulator(std::move(kernels), *native.module);
+    llvm::Expected<llvm::GlobalVariable *> table = moveToEmulator(std::move(kernels), host);
     if (!table)
       return table.takeError();
     return deviceCode("rf_open_emulator", *table);
@@ -70,11 +85,13 @@ static llvm::Expected<llvm::Constant *> embed(std::unique_ptr<llvm::Module> kern
                                                         : StringRef(options.architecture);
   if (llvm::Error error = compileToPTX(*kernels, architecture).moveInto(native.ptx))
     return error;
-  return deviceCode("rf_open_cuda",
-                    define(*native.module, "rf_ptx",
-                           llvm::ConstantDataArray::getString(*native.context, native.ptx)));
+  return deviceCode("rf_open_cuda", defineText(host, "rf_ptx", native.ptx));
 }
 
+/// The name of the runtime::CompiledEntry with that number.
+static std::string entrySymbol(size_t number) { return "rf_entry_" + std::to_string(number); }
+
+/// Adds the lowered `source` to `native`, as its last entry.
 static LogicalResult translate(ModuleOp source, NativeModule &native,
                                const CompileOptions &options) {
   std::unique_ptr<llvm::Module> kernels;
@@ -84,30 +101,52 @@ static LogicalResult translate(ModuleOp source, NativeModule &native,
     if (kernels = translateModuleToLLVMIR(*device, *native.context, "kernels"); !kernels)
       return failure();
   }
-  native.module = translateModuleToLLVMIR(source, *native.context, "rf");
-  if (!native.module)
+  std::unique_ptr<llvm::Module> host = translateModuleToLLVMIR(source, *native.context, "rf");
+  if (!host)
     return failure();
-  native.processor.adopt(*native.module);
-  llvm::Expected<llvm::Constant *> code = embed(std::move(kernels), native, options);
+  native.processor.adopt(*host);
+  llvm::Expected<llvm::Constant *> code = embed(std::move(kernels), *host, native, options);
   if (!code)
     return emitError(UnknownLoc::get(source.getContext()), llvm::toString(code.takeError()));
-  define(*native.module, runtime::kDeviceCodeSymbol, *code);
-  define(*native.module, runtime::kSignatureSymbol,
-         llvm::ConstantDataArray::getString(*native.context, native.signature));
-
-  // Hidden, so that two libraries in one process each call their own.
-  for (llvm::GlobalValue &global : native.module->global_values())
-    if (llvm::is_contained<StringRef>(
-            {runtime::kEntrySymbol, runtime::kSignatureSymbol, runtime::kDeviceCodeSymbol},
-            global.getName()))
-      global.setVisibility(llvm::GlobalValue::HiddenVisibility);
-    else if (!global.isDeclaration())
+  for (llvm::GlobalValue &global : host->global_values())
+    if (!global.isDeclaration())
       global.setLinkage(llvm::GlobalValue::InternalLinkage);
-  native.processor.optimize(*native.module);
+  auto *entry = llvm::ConstantStruct::getAnon(
+      {defineText(*host, "rf_name", native.entries.back().name),
+       defineText(*host, "rf_signature", native.entries.back().signature),
+       host->getFunction(runtime::kEntrySymbol), *code});
+  define(*host, entrySymbol(native.entries.size() - 1), entry)
+      ->setLinkage(llvm::GlobalValue::ExternalLinkage);
+  if (!native.module)
+    native.module = std::move(host);
+  else if (llvm::Linker::linkModules(*native.module, std::move(host)))
+    return emitError(source.getLoc(), "cannot link the entry points");
   return success();
 }
 
-FailureOr<NativeModule> NativeModule::from(ModuleOp source, const CompileOptions &options) {
+/// Gathers the entries into the runtime::Compiled.
+static void defineCompiled(NativeModule &native) {
+  llvm::Module &module = *native.module;
+  SmallVector<llvm::Constant *> entries;
+  for (size_t number = 0; number < native.entries.size(); ++number) {
+    llvm::GlobalVariable *single = module.getGlobalVariable(entrySymbol(number));
+    entries.push_back(single->getInitializer());
+    single->eraseFromParent();
+  }
+  auto *compiled = llvm::ConstantStruct::getAnon(
+      {defineText(module, "rf_cpu", native.processor.getName()),
+       defineText(module, "rf_features",
+                  " " + llvm::join(native.processor.getFeatures(), " ") + " "),
+       define(module, "rf_entries", llvm::ConstantStruct::getAnon(entries)),
+       llvm::ConstantInt::get(llvm::Type::getInt64Ty(*native.context), entries.size())});
+  llvm::GlobalVariable *global = define(module, runtime::kCompiledSymbol, compiled);
+  global->setLinkage(llvm::GlobalValue::ExternalLinkage);
+  // So that two libraries in one process each see their own.
+  global->setVisibility(llvm::GlobalValue::HiddenVisibility);
+}
+
+FailureOr<NativeModule> NativeModule::from(ModuleOp source, const CompileOptions &options,
+                                           Progress &progress) {
   if (options.target == Target::CPU && options.precision != runtime::Precision::F32)
     return emitError(UnknownLoc::get(source.getContext()),
                      "the precision 'tf32' needs an NVIDIA GPU, but the target is the CPU");
@@ -123,24 +162,38 @@ FailureOr<NativeModule> NativeModule::from(ModuleOp source, const CompileOptions
   if (!processor)
     return emitError(UnknownLoc::get(source.getContext()), llvm::toString(processor.takeError()));
 
-  FailureOr<FunctionOpInterface> entry = findEntry(source, options.entry);
-  if (failed(entry))
-    return failure();
-  if (entry->isExternal())
-    return entry->emitError("the program has no body");
-  isolate(source, *entry);
-  if (failed(lower(source, *entry, options.target != Target::CPU, *processor, cpu)))
-    return failure();
-  Operation *lowered = source.lookupSymbol(runtime::kEntrySymbol);
-  auto signature = dyn_cast_or_null<StringAttr>(lowered->removeAttr(kSignatureAttr));
-  if (!signature)
-    return lowered->emitError() << "needs a string as its " << kSignatureAttr;
-
   NativeModule native{
-      std::move(*processor), signature.str(), std::make_unique<llvm::LLVMContext>(), nullptr, {}};
-  if (failed(translate(source, native, options)))
-    return failure();
+      std::move(*processor), {}, std::make_unique<llvm::LLVMContext>(), nullptr, {}};
+  size_t count = std::max<size_t>(options.entries.size(), 1);
+  for (size_t number = 0; number < count; ++number) {
+    if (count > 1)
+      progress.setPart(std::format("entry point {} of {}, ", number + 1, count));
+    OwningOpRef<ModuleOp> copy = number + 1 < count ? source.clone() : nullptr;
+    ModuleOp module = copy ? *copy : source;
+    FailureOr<std::string> name =
+        isolateEntry(module, options.entries.empty() ? StringRef() : options.entries[number]);
+    if (failed(name) ||
+        failed(lower(module, options.target != Target::CPU, native.processor, cpu, progress)))
+      return failure();
+    Operation *lowered = module.lookupSymbol(runtime::kEntrySymbol);
+    auto signature = dyn_cast_or_null<StringAttr>(lowered->removeAttr(kSignatureAttr));
+    if (!signature)
+      return lowered->emitError() << "needs a string as its " << kSignatureAttr;
+    native.entries.push_back({*name, signature.str()});
+    progress.setStep("translating to LLVM IR");
+    if (failed(translate(module, native, options)))
+      return failure();
+  }
+  defineCompiled(native);
+  progress.setPart("");
+  progress.setStep("optimizing LLVM IR");
+  native.processor.optimize(*native.module);
   return native;
+}
+
+std::string NativeModule::emitObject(Progress &progress) {
+  progress.setStep("generating machine code");
+  return processor.emitObject(*module);
 }
 
 } // namespace rf

@@ -51,7 +51,7 @@ void buildKernelsToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
   passes.addPass(func::createDuplicateFunctionEliminationPass());
 }
 
-void buildToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
+void buildToKernelsPipeline(OpPassManager &passes, bool isForGPU) {
   // A GPU computes an exponential faster than it stores a row and loads it again.
   constexpr unsigned kCostToShareOnGPU = 64;
   buildToCorePipeline(passes);
@@ -65,6 +65,10 @@ void buildToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
   functions.addPass(createArrangeProducts({/*packWeights=*/!isForGPU}));
   functions.addPass(isForGPU ? createFormKernels({kCostToShareOnGPU, /*atLoad=*/false})
                              : createFormKernels());
+}
+
+void buildToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
+  buildToKernelsPipeline(passes, isForGPU);
   buildKernelsToLinalgPipeline(passes, isForGPU);
 }
 

@@ -27,7 +27,7 @@ SourceFile::SourceFile(StringRef path)
     llvm::errs() << "error: " << error << "\n";
     return;
   }
-  if (failed(verifyNesting(*text)))
+  if (failed(verifyText(*text)))
     return;
   sources.AddNewSourceBuffer(std::move(text), SMLoc());
   module = parseSourceFile<ModuleOp>(sources, &context);

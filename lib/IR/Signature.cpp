@@ -212,7 +212,6 @@ std::string ProgramSignature::toJSON(llvm::json::Object root) {
   root["dims"] = std::move(dimList);
   root["inputs"] = std::move(inputList);
   root["outputs"] = std::move(outputList);
-  root["loads"] = llvm::any_of(function.getOps<KernelOp>(), std::mem_fn(&KernelOp::getAtLoad));
   root["warnings"] = std::move(warnings);
   root["messages"] = std::move(messages);
   if (llvm::json::Value pause = describePause(function); pause != nullptr)

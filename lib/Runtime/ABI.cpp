@@ -1,8 +1,9 @@
 #include "rf/Runtime/ABI.h"
 
 #include "Fiber.h"
-#include "ResultPool.h"
+#include "KernelWork.h"
 #include "Running.h"
+#include "rf/Runtime/ResultPool.h"
 
 #include <algorithm>
 #include <array>
@@ -82,12 +83,32 @@ struct Services {
   static int threads() { return current->threads; }
   static Program *loading() { return current->loading; }
 
-  static RFBytes constants(size_t bytes) {
-    return guarded([&](Context &context) {
-      if (context.loading)
-        context.loading->constants = allocateBytes(bytes);
-      return view(context.program.constants.get(), bytes);
-    });
+  static RFBytes constant(size_t index) {
+    const Program &program = current->program;
+    return view(program.constants[index].get(), program.signature.constants[index]);
+  }
+
+  static std::chrono::steady_clock::time_point whenIdle(Context &context) {
+    if (context.device)
+      context.device->wait();
+    return std::chrono::steady_clock::now();
+  }
+
+  static void beginKernel() {
+    if (current->onKernel)
+      guarded([](Context &context) { context.kernelStart = whenIdle(context); });
+  }
+
+  static void endKernel(size_t index) {
+    if (current->onKernel)
+      guarded([&](Context &context) {
+        auto end = whenIdle(context);
+        rf_kernel_run run = describeKernel(context.program.signature, context.frame, index);
+        run.entry = context.program.name.c_str();
+        run.start = std::chrono::nanoseconds(context.kernelStart.time_since_epoch()).count();
+        run.duration = std::chrono::nanoseconds(end - context.kernelStart).count();
+        context.onKernel(run);
+      });
   }
 
   static RFBytes output(size_t index) {
@@ -97,7 +118,10 @@ struct Services {
       size_t bytes = countBytes(shape, info(spec.dtype).size);
       if (context.device)
         return view(context.device->output(index, spec.dtype, shape).data, bytes);
-      context.outputs[index] = context.results->allocate(spec.dtype, std::move(shape));
+      const auto &allocate = context.deviceOptions.allocateResult;
+      context.outputs[index] = allocate && !spec.isWeight
+                                   ? allocate(spec.dtype, shape)
+                                   : context.results->allocate(spec.dtype, std::move(shape));
       return view(context.outputs[index].data, bytes);
     });
   }
@@ -230,9 +254,12 @@ int64_t _mlir_ciface_rf_thread_count() { return Services::threads(); }
 
 int64_t _mlir_ciface_rf_is_loading() { return Services::loading() ? 1 : 0; }
 
-void _mlir_ciface_rf_constants(RFBytes *result, int64_t bytes) {
-  *result = Services::constants(bytes);
+void _mlir_ciface_rf_constant(RFBytes *result, int64_t constant) {
+  *result = Services::constant(constant);
 }
+
+void _mlir_ciface_rf_begin_kernel() { Services::beginKernel(); }
+void _mlir_ciface_rf_end_kernel(int64_t kernel) { Services::endKernel(kernel); }
 
 void _mlir_ciface_rf_release_weight(int64_t input) { Services::loading()->weights[input] = {}; }
 

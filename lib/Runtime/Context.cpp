@@ -1,8 +1,8 @@
 #include "rf/Runtime/Context.h"
 
 #include "Fiber.h"
-#include "ResultPool.h"
 #include "Running.h"
+#include "rf/Runtime/ResultPool.h"
 #include "rf/Runtime/Threads.h"
 
 #include <algorithm>
@@ -11,24 +11,16 @@
 
 namespace rf::runtime {
 
-void Program::load(std::vector<Array> bound, int threads) {
-  weights = std::move(bound);
-  if (signature.loads) {
-    Context context(*this, threads);
-    context.loading = this;
-    context.callProgram();
-  }
-  for (Array &weight : weights)
-    if (weight.data && !weight.owner)
-      weight = weight.copy();
+int checkThreadCount(int threads) {
+  if (threads < 0 || threads > kMaxThreads)
+    throw Error("the number of threads must be between 1 and ", kMaxThreads, ", not ", threads);
+  return threads == 0 ? defaultThreadCount() : threads;
 }
 
 Context::Context(const Program &program, int threads)
-    : program(program), threads(threads == 0 ? defaultThreadCount() : threads),
-      frame(program.signature), starts(program.signature.dims.size()),
+    : program(program), threads(checkThreadCount(threads)), frame(program.signature),
+      starts(program.signature.dims.size()),
       results(std::make_shared<ResultPool>(2 * program.signature.outputs.size())) {
-  if (threads < 0 || threads > kMaxThreads)
-    throw Error("the number of threads must be between 1 and ", kMaxThreads, ", not ", threads);
   if (program.device)
     device = program.device->createSession(program.signature, program.weights);
 }

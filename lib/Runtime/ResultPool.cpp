@@ -1,4 +1,4 @@
-#include "ResultPool.h"
+#include "rf/Runtime/ResultPool.h"
 
 namespace rf::runtime {
 

@@ -74,7 +74,11 @@ Signature::Signature(std::string_view json) {
       dims.at(inputKeys[i].index).keys.push_back(i);
   messages = root.at("messages");
   warnings = root.value("warnings", warnings);
-  loads = root.value("loads", false);
+  constants = root.value("constants", constants);
+  if (auto list = root.find("kernels"); list != root.end())
+    for (const nlohmann::json &entry : *list)
+      kernels.push_back({entry.at("ops"), entry.at("module"), entry.at("location"),
+                         entry.at("flops"), entry.at("bytes")});
   if (auto entry = root.find("pause"); entry != root.end())
     pause = {entry->at("outputs"), entry->at("answered"), entry->at("reread")};
 }
@@ -95,6 +99,42 @@ std::string Signature::describe(const TensorSpec &tensor) const {
       text += concat("(", *dim.size, ")");
   }
   return concat(info(tensor.dtype).name, "[", text, "]");
+}
+
+static ListedKey toListed(const Key &key, std::span<const TensorSpec> tensors,
+                          std::span<const DimSpec> dims) {
+  if (key.isSize)
+    return {{key.name, DType::Int32, dims[key.index].per}, &dims[key.index]};
+  return {tensors[key.index], nullptr};
+}
+
+std::vector<ListedKey> Signature::listInputs() const {
+  auto isNeeded = [&](size_t dim) {
+    auto hasAxis = [&](const TensorSpec &input) { return std::ranges::contains(input.dims, dim); };
+    return !dims[dim].size && (!dims[dim].per.empty() || std::ranges::none_of(inputs, hasAxis));
+  };
+  std::vector<ListedKey> list;
+  for (size_t i = 0; i < inputKeys.size(); ++i)
+    if (const Key &key = inputKeys[i];
+        !key.isSize || (dims[key.index].keys[0] == i && isNeeded(key.index)))
+      list.push_back(toListed(key, inputs, dims));
+  return list;
+}
+
+std::vector<ListedKey> Signature::listOutputs() const {
+  std::vector<ListedKey> list;
+  list.reserve(outputKeys.size());
+  for (const Key &key : outputKeys)
+    list.push_back(toListed(key, outputs, dims));
+  return list;
+}
+
+std::string Signature::describeKey(const ListedKey &key) const {
+  std::string text = concat(key.array.name, ": ", describe(key.array));
+  if (key.lengthsOf)
+    text += concat(", the ", key.array.dims.empty() ? "size" : "lengths", " of \"",
+                   key.lengthsOf->name, '"');
+  return text;
 }
 
 void Signature::fail(size_t message, std::array<int64_t, 2> values) const {

@@ -29,7 +29,7 @@ int rf::optMain(int argc, char **argv) {
     llvm::errs() << "error: " << error << "\n";
     return 1;
   }
-  if (failed(rf::verifyNesting(*input)) ||
+  if (failed(rf::verifyText(*input)) ||
       failed(mlir::MlirOptMain(output->os(), std::move(input), registry, config)))
     return 1;
   output->keep();

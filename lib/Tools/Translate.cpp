@@ -19,12 +19,12 @@ int rf::translateMain(int argc, char **argv) {
   cl::opt<std::string> output("o", cl::desc("The file to write"), cl::init("-"), cl::cat(category));
   cl::opt<Artifact> artifact(
       "emit", cl::desc("What to write"), cl::init(Artifact::Executable), cl::cat(category),
-      cl::values(
-          clEnumValN(Artifact::Executable, "exe", "An executable (default)"),
-          clEnumValN(Artifact::SharedLibrary, "shared", "A library with the API of rf_model.h"),
-          clEnumValN(Artifact::Object, "object", "An object file for librf_runtime.a"),
-          clEnumValN(Artifact::LLVM, "llvm", "Optimized LLVM IR"),
-          clEnumValN(Artifact::PTX, "ptx", "The kernels for a GPU")));
+      cl::values(clEnumValN(Artifact::Executable, "exe", "An executable (default)"),
+                 clEnumValN(Artifact::SharedLibrary, "shared", "A library and its C header"),
+                 clEnumValN(Artifact::Object, "object", "An object file for librf_runtime.a"),
+                 clEnumValN(Artifact::LLVM, "llvm", "Optimized LLVM IR"),
+                 clEnumValN(Artifact::PTX, "ptx", "The kernels for a GPU"),
+                 clEnumValN(Artifact::Graph, "dot", "The fused kernels as a graph for Graphviz")));
   cl::opt<rf::Target> target("target", cl::desc("The kind of device"), cl::cat(category),
                              cl::values(clEnumValN(rf::Target::CPU, "cpu", "The CPU (default)"),
                                         clEnumValN(rf::Target::CUDA, "cuda", "An NVIDIA GPU"),
@@ -39,16 +39,22 @@ int rf::translateMain(int argc, char **argv) {
   cl::opt<std::string> cpu(
       "cpu", cl::desc("native (default), avx512, avx2, aarch64, or LLVM's name of a processor"),
       cl::cat(category));
-  cl::opt<std::string> entry("entry",
-                             cl::desc("The function to compile; default: main or the only one"),
-                             cl::cat(category));
+  cl::list<std::string> entries(
+      "entry",
+      cl::desc("A function to compile; default: main or the only one, and all for a library"),
+      cl::cat(category));
+  cl::opt<std::string> header("header", cl::desc("A library's header; default: its name with .h"),
+                              cl::cat(category));
+  cl::opt<std::string> prefix(
+      "prefix", cl::desc("The prefix of the names in it; default: from the library's name"),
+      cl::cat(category));
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a RETURNN frontend program at any stage\n");
 
   rf::SourceFile source(input);
-  bool isDone =
-      source.getModule() &&
-      succeeded(rf::compileToFile(source.getModule(), {entry, cpu, target, architecture, precision},
-                                  artifact, output));
+  bool isDone = source.getModule() &&
+                succeeded(rf::compileToFile(source.getModule(),
+                                            {entries, cpu, target, architecture, precision},
+                                            {artifact, output, header, prefix}));
   return isDone ? 0 : 1;
 }

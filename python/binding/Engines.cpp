@@ -1,13 +1,10 @@
 #include "Engines.h"
 
+#include "ContextPool.h"
+#include "Observers.h"
 #include "rf/Driver/Interpreted.h"
 #include "rf/IR/Signature.h"
 #include "rf/Runtime/Context.h"
-
-#include <nanobind/nanobind.h>
-
-#include <mutex>
-#include <unistd.h>
 
 namespace rf::python {
 using runtime::Arguments;
@@ -15,15 +12,6 @@ using runtime::Array;
 using runtime::NamedArrays;
 
 namespace {
-/// Lets Ctrl-C end a loop. Python handles signals on the main thread only.
-void checkSignals() {
-  if (gettid() != getpid())
-    return;
-  nanobind::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0)
-    throw nanobind::python_error();
-}
-
 /// Has a context to itself.
 template <typename ContextPointer>
 struct Paused final : PausedRun {
@@ -35,30 +23,25 @@ struct Paused final : PausedRun {
   }
 
   std::vector<Array> resume(std::span<const Array> answers) override {
+    if constexpr (requires { context->onKernel; })
+      context->onKernel = observeKernels();
     return context->resume(answers);
   }
 
   ContextPointer context;
 };
 
-/// Gives each concurrent caller a context of its own, and keeps them for later calls. If the
-/// program updates weights, callers take turns with one context instead, so that no update is lost.
 class NativeEngine final : public Engine {
 public:
   NativeEngine(LoadedCode code, const NamedArrays &weights, int threads)
-      : owner(std::move(code.owner)), program(code.signature, code.entry, code.device),
-        threads(threads) {
-    program.load(bindWeights(program.signature, weights), threads);
-    idle.push_back(std::make_unique<runtime::Context>(program, threads));
-  }
+      : owner(std::move(code.owner)), program(load(code.entry, weights, threads)),
+        pool([this, threads] { return std::make_unique<runtime::Context>(program, threads); },
+             !program.signature.updates.empty()) {}
 
   const runtime::Signature &getSignature() const override { return program.signature; }
 
   std::vector<Array> run(const Arguments &arguments, bool isForTorch,
                          runtime::DeviceOptions options) override {
-    std::unique_lock turn(turns, std::defer_lock);
-    if (!program.signature.updates.empty())
-      turn.lock();
     return borrow(isForTorch, std::move(options))->run(arguments);
   }
 
@@ -67,51 +50,31 @@ public:
     return Paused<Loan>::start(borrow(/*isForTorch=*/true, std::move(options)), arguments);
   }
 
-  size_t workspaceBytes() const override {
-    std::scoped_lock lock(mutex);
-    return largestWorkspace;
-  }
-
-  void releaseMemory() override {
-    if (!program.signature.updates.empty()) // The one context holds their values.
-      return;
-    std::vector<std::unique_ptr<runtime::Context>> unused; // It is destroyed without the lock.
-    std::scoped_lock lock(mutex);
-    unused.swap(idle);
-  }
+  size_t workspaceBytes() const override { return pool.workspaceBytes(); }
+  void releaseMemory() override { pool.releaseMemory(); }
 
 private:
-  struct GiveBack {
-    NativeEngine *engine;
+  using Loan = ContextPool<runtime::Context>::Loan;
 
-    void operator()(runtime::Context *context) const {
-      context->abandon(); // This may need the GIL, so it comes before the lock.
-      std::scoped_lock lock(engine->mutex);
-      engine->largestWorkspace = std::max(engine->largestWorkspace, context->workspaceBytes());
-      engine->idle.emplace_back(context);
-    }
-  };
-  using Loan = std::unique_ptr<runtime::Context, GiveBack>;
+  static runtime::Program load(const runtime::CompiledEntry &code, const NamedArrays &weights,
+                               int threads) {
+    runtime::Program program(code);
+    program.load(bindWeights(program.signature, weights), threads);
+    return program;
+  }
 
   Loan borrow(bool isForTorch, runtime::DeviceOptions options) {
-    std::scoped_lock lock(mutex);
-    if (idle.empty())
-      idle.push_back(std::make_unique<runtime::Context>(program, threads));
-    Loan context(idle.back().release(), {this});
-    idle.pop_back();
+    Loan context = pool.borrow();
     context->shareOpenMP = isForTorch;
     context->poll = checkSignals;
+    context->onKernel = observeKernels();
     context->deviceOptions = std::move(options);
     return context;
   }
 
   std::shared_ptr<void> owner;
   runtime::Program program;
-  int threads;
-  std::mutex turns;
-  mutable std::mutex mutex;
-  std::vector<std::unique_ptr<runtime::Context>> idle;
-  size_t largestWorkspace = 0;
+  ContextPool<runtime::Context> pool;
 };
 
 class InterpreterEngine final : public Engine {

@@ -1,6 +1,8 @@
 //===- Errors.h - The exceptions and warnings of rf_mlir.errors -----------===//
 #pragma once
 
+#include "rf/Runtime/Device.h"
+
 #include <nanobind/nanobind.h>
 #include <string_view>
 
@@ -24,6 +26,18 @@ inline nb::str toText(std::string_view bytes) {
 [[noreturn]] inline void raise(nb::handle type, std::string_view message) {
   PyErr_SetObject(type.ptr(), toText(message).ptr());
   throw nb::python_error();
+}
+
+/// Runs `action`, and raises a runtime::Error from it as `type`.
+template <typename Action>
+auto raisingAs(nb::handle type, Action action) {
+  try {
+    return action();
+  } catch (const runtime::DeviceError &error) {
+    raise(errorClass("DeviceError"), error.what());
+  } catch (const runtime::Error &error) {
+    raise(type, error.what());
+  }
 }
 
 } // namespace rf::python

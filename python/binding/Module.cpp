@@ -1,14 +1,18 @@
 //===- Module.cpp - rf_mlir._core, whose interface is in _core.pyi --------===//
+#include "Library.h"
+#include "Observers.h"
 #include "Source.h"
 #include "Walk.h"
 #include "rf/IR/DTypes.h"
 #include "rf/Runtime/Emulator.h"
 #include "rf/Runtime/Threads.h"
+#include "rf/Version.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -68,6 +72,34 @@ std::string scatterDType(const std::string &mode, const std::string &source,
   return dtypeName(orRaise(inferScatterType(toMode(mode), toType(source), toType(indices)))).str();
 }
 
+void bindProfile(nb::module_ &module) {
+  using runtime::Profile;
+  using Kernel = Profile::Kernel;
+  nb::class_<Kernel>(module, "KernelProfile", "The sums over the runs of one kernel.")
+      .def_ro("entry", &Kernel::entry)
+      .def_ro("ops", &Kernel::ops)
+      .def_ro("module", &Kernel::module)
+      .def_ro("location", &Kernel::location)
+      .def_ro("runs", &Kernel::runs)
+      .def_ro("seconds", &Kernel::seconds)
+      .def_ro("flops", &Kernel::flops)
+      .def_ro("bytes", &Kernel::bytes)
+      .def_prop_ro("skipped", &Kernel::skipped);
+  nb::class_<Profile>(module, "Profile", "Where the time of compiled functions went.")
+      .def(nb::init<>())
+      .def("__str__", &Profile::toTable)
+      .def_prop_ro("kernels", &Profile::getKernels, nb::rv_policy::move, "The slowest first.")
+      .def("write_trace", [](const Profile &profile, const runtime::Path &path) {
+        raisingAs(PyExc_OSError, [&] {
+          runtime::OutputFiles files;
+          profile.writeTrace(files, path);
+          files.commit();
+        });
+      });
+  module.def("start_profile", startProfile);
+  module.def("stop_profile", stopProfile);
+}
+
 } // namespace
 } // namespace rf::python
 
@@ -77,6 +109,7 @@ NB_MODULE(_core, module) {
   // A loss that lives until the process ends holds its program, from where Python cannot collect
   // it.
   nb::set_leak_warnings(false);
+  module.attr("VERSION") = RF_VERSION;
   module.attr("TEXT_NAME") = kTextName;
   module.attr("MAX_THREADS") = rf::runtime::kMaxThreads;
   module.def("element_type", elementType);
@@ -102,6 +135,9 @@ NB_MODULE(_core, module) {
       .def_prop_ro("text", &Function::getText, "The program in the rf dialect.")
       .def_prop_ro("workspace_bytes", &Function::workspaceBytes,
                    "The most memory that one caller has kept between calls so far.");
+
+  module.def("load_library", loadLibrary);
+  bindProfile(module);
 
   nb::enum_<Rule>(module, "Rule")
       .value("PLAIN", Rule::Plain)

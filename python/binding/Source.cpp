@@ -6,6 +6,7 @@
 #include "rf/Driver/Interpreted.h"
 #include "rf/Driver/Pipelines.h"
 #include "rf/IR/Dims.h"
+#include "rf/IR/FormatVersion.h"
 #include "rf/IR/Signature.h"
 
 #include "mlir/IR/Verifier.h"
@@ -57,18 +58,6 @@ private:
   std::vector<Warning> warnings;
   ScopedDiagnosticHandler handler;
 };
-
-/// Runs `action`, and raises a runtime::Error from it as `type`.
-template <typename Action>
-auto raisingAs(nb::handle type, Action action) {
-  try {
-    return action();
-  } catch (const runtime::DeviceError &error) {
-    raise(errorClass("DeviceError"), error.what());
-  } catch (const runtime::Error &error) {
-    raise(type, error.what());
-  }
-}
 } // namespace
 
 std::shared_ptr<MLIRContext> createContext() {
@@ -95,6 +84,8 @@ Source::Source(const std::string &text, const nb::dict &weights) : context(creat
   Diagnostics diagnostics(context.get());
   module = parseSourceString<ModuleOp>(text, context.get(), kTextName);
   diagnostics.report(success(static_cast<bool>(module)));
+  module.get()->setAttr(kFormatVersionAttr,
+                        Builder(context.get()).getI64IntegerAttr(kFormatVersion));
   print();
 
   for (auto [key, value] : weights) {

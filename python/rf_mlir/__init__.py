@@ -11,6 +11,8 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, ParamSpec, TypeVar, overload
 
 from .errors import CompileError, CompilerWarning, DeviceError, InputError, UnsupportedError
+from .library import Library, load
+from .profiling import profile
 
 if TYPE_CHECKING:
     from returnn.frontend import Module
@@ -24,10 +26,13 @@ __all__ = [
     "CompilerWarning",
     "DeviceError",
     "InputError",
+    "Library",
     "UnsupportedError",
     "compile",
     "export",
     "jit",
+    "load",
+    "profile",
 ]
 
 P = ParamSpec("P")

@@ -36,6 +36,29 @@ class Function:
     def workspace_bytes(self) -> int: ...
     def release_memory(self) -> None: ...
 
+def load_library(
+    path: os.PathLike[str], weights: os.PathLike[str], threads: int, /
+) -> dict[str, Function]: ...
+
+class KernelProfile:
+    entry: str
+    ops: str
+    module: str
+    location: str
+    runs: int
+    seconds: float
+    flops: float
+    bytes: float
+    skipped: float
+
+class Profile:
+    @property
+    def kernels(self) -> list[KernelProfile]: ...
+    def write_trace(self, path: str | os.PathLike[str], /) -> None: ...
+
+def start_profile(profile: Profile, /) -> None: ...
+def stop_profile(profile: Profile, /) -> None: ...
+
 class Rule(enum.Enum):
     PLAIN = 0
     FLOAT = 1

@@ -19,9 +19,7 @@ class Options:
         _check_choice("precision", self.precision, _PRECISIONS)
         if self.target is not None:
             self._check_target(self.target)
-        threads = self.threads
-        if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
-            raise ValueError(f"threads must be an integer from 1 to {MAX_THREADS}, not {threads!r}")
+        check_threads(self.threads)
 
     def _check_target(self, target: str) -> None:
         _check_choice("target", target, _TARGETS)
@@ -36,6 +34,11 @@ class Options:
             return source.interpret()
         device = Target[target.upper().replace("-", "_")]
         return source.compile(device, self.threads or 0, Precision[self.precision.upper()])
+
+
+def check_threads(threads: int | None) -> None:
+    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
+        raise ValueError(f"threads must be an integer from 1 to {MAX_THREADS}, not {threads!r}")
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:

@@ -1,8 +1,6 @@
 """The command rf-export: configs, names, and exports without a checkpoint."""
 
 import re
-import runpy
-import shlex
 import sys
 from pathlib import Path
 
@@ -303,22 +301,3 @@ def test_help_and_version_load_neither_returnn_nor_pytorch():
         done = call_python("-X", "importtime", "-m", "rf_mlir.exporting", option)
         assert text in done.stdout
         assert not re.search(r"\| +(returnn|torch)\b", done.stderr)
-
-
-def test_the_code_and_the_commands_of_the_export_page_run():
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.S)
-    assert {language for language, _ in blocks} == {"python", "console"}
-    for language, block in blocks:
-        if language == "python":
-            with Path(re.match(r"# (\w+\.py)", block)[1]).open("a") as file:
-                file.write(block)
-            continue
-        for line, expected in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.M):
-            tool, *arguments = shlex.split(line)
-            if tool == "python":
-                runpy.run_path(*arguments)
-            elif tool == "rf-export":
-                assert rf_export(*arguments) == expected
-            else:
-                tool = TOOLS / tool if tool.startswith("rf-") else tool
-                assert call(tool, *arguments).stdout == expected

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
-#include "rf/Runtime/Device.h"
+#include "rf/Runtime/Compiled.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -14,8 +14,8 @@ namespace rf {
 enum class Target : uint8_t { CPU, CUDA, CUDAEmulator };
 
 struct CompileOptions {
-  /// See findEntry.
-  std::string entry;
+  /// The functions to compile. If empty: all programs for a library, and else that of findEntry.
+  std::vector<std::string> entries;
   /// See Processor::find. If empty: what `--rf-to-cpu` recorded, else `baseline` for the host code
   /// of a GPU and `native` for all other.
   std::string cpu;
@@ -26,17 +26,24 @@ struct CompileOptions {
   runtime::Precision precision = runtime::Precision::F32;
 };
 
-enum class Artifact : uint8_t { Executable, SharedLibrary, Object, LLVM, PTX };
+enum class Artifact : uint8_t { Executable, SharedLibrary, Object, LLVM, PTX, Graph };
 
-/// Writes `path`, or the standard output for `-`. After a failure an existing file is unchanged.
+struct Output {
+  Artifact artifact = Artifact::Executable;
+  /// `-` is the standard output.
+  std::string path;
+  /// For a library: its header, and the prefix of the names in it. If empty, they follow from
+  /// `path`.
+  std::string header, prefix;
+};
+
+/// After a failure, existing files are unchanged.
 mlir::LogicalResult compileToFile(mlir::ModuleOp module, const CompileOptions &options,
-                                  Artifact artifact, llvm::StringRef path);
+                                  const Output &output);
 
 /// Code in this process, with what a runtime::Program needs.
 struct LoadedCode {
-  std::string signature;
-  void (*entry)() = nullptr;
-  runtime::DeviceCode device{};
+  runtime::CompiledEntry entry{};
   /// Unloads the code.
   std::shared_ptr<void> owner;
 };

@@ -17,6 +17,9 @@ void registerPasses();
 /// `--rf-to-core`: from surface ops to core ops without padding.
 void buildToCorePipeline(mlir::OpPassManager &passes);
 
+/// From surface or core ops to fused kernels.
+void buildToKernelsPipeline(mlir::OpPassManager &passes, bool isForGPU);
+
 /// From planned kernels to linalg.
 void buildKernelsToLinalgPipeline(mlir::OpPassManager &passes, bool isForGPU);
 

@@ -7,8 +7,9 @@
 
 namespace rf {
 
-/// Prints an error for text on which MLIR's parser would run out of stack.
-mlir::LogicalResult verifyNesting(const llvm::MemoryBuffer &file);
+/// Prints an error for text on which MLIR's parser would run out of stack, and for a newer format,
+/// of whose syntax it would complain.
+mlir::LogicalResult verifyText(const llvm::MemoryBuffer &file);
 
 /// Parses and verifies a file, or the standard input for `-`. While it lives, diagnostics are
 /// printed with their source lines.

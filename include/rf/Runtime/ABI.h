@@ -61,12 +61,16 @@ void _mlir_ciface_rf_poll();
 void _mlir_ciface_rf_pause();
 int64_t _mlir_ciface_rf_thread_count();
 
-// If Signature::loads is set, the entry runs once without inputs, to prepare the weights.
+/// These go around each of Signature::kernels.
+void _mlir_ciface_rf_begin_kernel();
+void _mlir_ciface_rf_end_kernel(int64_t kernel);
+
+// If there are Signature::constants, the entry runs once without inputs, to prepare the weights.
 
 /// 1 in that run, else 0.
 int64_t _mlir_ciface_rf_is_loading();
-/// The memory which that run fills and all later ones read.
-void _mlir_ciface_rf_constants(RFBytes *result, int64_t bytes);
+/// Memory which that run fills and all later ones read.
+void _mlir_ciface_rf_constant(RFBytes *result, int64_t constant);
 /// Says that the program will not ask for a weight again.
 void _mlir_ciface_rf_release_weight(int64_t input);
 
@@ -107,10 +111,8 @@ void rf_parallel_for(rf::runtime::TaskBody body, void *captures, int64_t tasks, 
 
 namespace rf::runtime {
 
-/// The symbols that a compiled program defines.
+/// The name of a program while it is lowered.
 constexpr const char *kEntrySymbol = "rf_entry";
-constexpr const char *kSignatureSymbol = "rf_signature";
-constexpr const char *kDeviceCodeSymbol = "rf_device_code";
 
 /// The most threads in a block, which fit whatever registers a kernel uses. Their number is a power
 /// of two, and at least a warp.

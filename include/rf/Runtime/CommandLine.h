@@ -1,8 +1,8 @@
 //===- CommandLine.h - The arguments of executables and of rf-run ---------===//
 #pragma once
 
-#include "rf/Runtime/Files.h"
 #include "rf/Runtime/Frame.h"
+#include "rf/Runtime/Profile.h"
 
 namespace rf::runtime {
 
@@ -13,9 +13,10 @@ using Runner = std::function<std::vector<Array>(const Arguments &)>;
 using RunnerFactory = std::function<Runner(std::vector<Array> weights, int threads)>;
 
 /// Reads the inputs and weights that `words` name, runs the program, and writes or prints the
-/// results.
+/// results. `observe` sets the observer of later runs, if the runner has kernels.
 void runFromCommandLine(std::span<const std::string> words, const Signature &signature,
-                        const Path &defaultWeights, const RunnerFactory &makeRunner);
+                        const Path &defaultWeights, const RunnerFactory &makeRunner,
+                        const std::function<void(KernelObserver)> &observe = {});
 
 /// The checked weights of a program. The file is not opened if it has none.
 std::vector<Array> loadWeights(const Signature &signature, const Path &path);

@@ -1,7 +1,8 @@
 //===- Context.h - Runs a compiled program --------------------------------===//
 #pragma once
 
-#include "rf/Runtime/Device.h"
+#include "rf/Runtime/Profile.h"
+#include "rf/Runtime/Program.h"
 
 #include <chrono>
 #include <csetjmp>
@@ -11,25 +12,8 @@ namespace rf::runtime {
 class Fiber;
 class ResultPool;
 
-/// Compiled code with its weights. Any number of contexts may share it.
-struct Program {
-  /// Throws a DeviceError if the code needs a GPU that is not there.
-  Program(std::string_view signature, void (*entry)(), const DeviceCode &code)
-      : signature(signature), entry(entry),
-        device(code.open ? code.open(code.image, code.precision) : nullptr) {}
-
-  /// Takes what bindWeights gave and prepares it, before the first context is made. Weights without
-  /// an owner are copied if calls need them.
-  void load(std::vector<Array> bound, int threads);
-
-  Signature signature;
-  void (*entry)();
-  /// Those that only `constants` were made of are empty.
-  std::vector<Array> weights;
-  std::shared_ptr<void> constants;
-  /// Null for the CPU.
-  std::unique_ptr<DeviceProgram> device;
-};
+/// Throws an Error unless a context can have so many; 0 becomes defaultThreadCount().
+int checkThreadCount(int threads);
 
 /// The memory for calls of one program, for one caller at a time. Each context has its own values
 /// of the weights that the program updates.
@@ -58,7 +42,8 @@ public:
   bool shareOpenMP = false;
   DeviceOptions deviceOptions;
   /// If set, loops call this about ten times a second. What it throws ends the run.
-  void (*poll)() = nullptr;
+  std::function<void()> poll;
+  KernelObserver onKernel;
 
 private:
   friend struct Program;
@@ -93,7 +78,7 @@ private:
   Slot scratch, staging;
   std::shared_ptr<ResultPool> results;
   bool isInParallelLoop = false;
-  std::chrono::steady_clock::time_point nextPoll;
+  std::chrono::steady_clock::time_point nextPoll, kernelStart;
   std::jmp_buf onError{};
   std::exception_ptr error;
   /// The stack of a program that has a pause.

@@ -24,7 +24,8 @@ struct DeviceOptions {
   void *stream = nullptr;
   /// Without one: the device of the inputs, else the first.
   std::optional<int> ordinal;
-  /// Allocates a result on the device. Without it, such results last until the context's next run.
+  /// Allocates a result where the program's kernels run. Without it, results on a device last
+  /// until the context's next run.
   std::function<Array(DType, const Shape &)> allocateResult;
 };
 
@@ -85,6 +86,9 @@ public:
   virtual int64_t stagingLimit() const = 0;
   virtual void multiply(const Gemm &gemm) = 0;
 
+  /// Returns once the device has done all that the run has asked for.
+  virtual void wait() = 0;
+
   virtual size_t workspaceBytes() const = 0;
 };
 
@@ -96,7 +100,7 @@ public:
                                                        std::span<const Array> weights) = 0;
 };
 
-/// What compiled code defines as `rf_device_code`.
+/// The part of a compiled program that runs on a device.
 struct DeviceCode {
   /// One of the functions below, or null for the CPU. The caller owns the result.
   DeviceProgram *(*open)(const void *image, Precision precision);

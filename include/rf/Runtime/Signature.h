@@ -51,6 +51,22 @@ struct Pause {
   std::vector<size_t> answered, reread;
 };
 
+/// The least of some amounts, each a factor times the number of valid positions over some dims.
+using WorkTerm = std::vector<std::pair<double, std::vector<size_t>>>;
+
+/// See rf_kernel_run.
+struct KernelSpec {
+  std::string ops, module, location;
+  std::vector<WorkTerm> flops, bytes;
+};
+
+/// A key as users are told of it.
+struct ListedKey {
+  TensorSpec array;
+  /// The dim whose lengths it holds.
+  const DimSpec *lengthsOf;
+};
+
 struct Signature {
   /// Reads what the compiler's ProgramSignature wrote.
   explicit Signature(std::string_view json);
@@ -58,6 +74,11 @@ struct Signature {
   std::optional<size_t> findInputKey(std::string_view name) const;
   /// As in `float32["batch", "time", "feature"(80)]`.
   std::string describe(const TensorSpec &tensor) const;
+  /// The inputs that a call needs: tensors, and one key for each dynamic dim.
+  std::vector<ListedKey> listInputs() const;
+  std::vector<ListedKey> listOutputs() const;
+  /// As in `data:size1: int32["batch"], the lengths of "time"`.
+  std::string describeKey(const ListedKey &key) const;
 
   /// Throws the Error of an assertion, or prints its warning.
   void fail(size_t message, std::array<int64_t, 2> values) const;
@@ -68,8 +89,9 @@ struct Signature {
   std::vector<Key> inputKeys, outputKeys;
   std::vector<Update> updates;
   std::optional<Pause> pause;
-  /// Whether the program has work to do when it gets its weights.
-  bool loads = false;
+  /// The sizes in bytes of what the program makes of its weights when it gets them.
+  std::vector<size_t> constants;
+  std::vector<KernelSpec> kernels;
   /// For each assertion, the strings that go around its values.
   std::vector<std::vector<std::string>> messages;
   /// The assertions that let the run continue.

@@ -28,20 +28,21 @@ Module::Module(const Driver &driver, const void *image, int ordinal)
 }
 
 Module::~Module() {
-  whenIdle([&] {
-    for (auto [index, memory] : weights)
-      driver.cuMemFree(memory);
-    driver.cuModuleUnload(handle);
-  });
+  whenIdle([&] { driver.cuModuleUnload(handle); });
 }
 
-void Module::whenIdle(const std::function<void()> &release) const noexcept {
+static void releaseWhenIdle(const Driver &driver, Handle context,
+                            const std::function<void()> &release) noexcept {
   if (driver.cuCtxPushCurrent(context) != kSuccess)
     return;
   driver.cuCtxSynchronize();
   release();
   Handle popped = nullptr;
   driver.cuCtxPopCurrent(&popped);
+}
+
+void Module::whenIdle(const std::function<void()> &release) const noexcept {
+  releaseWhenIdle(driver, context, release);
 }
 
 static void *allocateOn(const Driver &driver, size_t bytes) {
@@ -84,16 +85,35 @@ std::shared_ptr<void> Module::createBlasHandle() {
           }};
 }
 
-void *Module::weight(size_t index, const Array &host) {
-  std::scoped_lock lock(mutex);
-  if (auto found = weights.find(index); found != weights.end())
-    return found->second;
-  std::unique_ptr<void, int (*)(void *)> memory(allocateOn(driver, host.bytes()), driver.cuMemFree);
+std::shared_ptr<void> Module::findOrUpload(const Array &host) const {
+  // A copy keeps its source alive, so that no other weight gets that address meanwhile.
+  static std::map<std::tuple<Handle, void *, size_t>, std::weak_ptr<void>> copies;
+  static std::mutex copiesInUse;
+  std::scoped_lock lock(copiesInUse);
+  std::erase_if(copies, [](const auto &entry) { return entry.second.expired(); });
+  std::weak_ptr<void> &known = copies[{context, host.data, host.bytes()}];
+  if (std::shared_ptr<void> memory = known.lock())
+    return memory;
+  std::shared_ptr<void> memory(
+      allocateOn(driver, host.bytes()),
+      [&driver = driver, context = context, source = host.owner](void *address) mutable {
+        releaseWhenIdle(driver, context, [&] { driver.cuMemFree(address); });
+        source.reset();
+      });
   if (host.bytes() > 0)
     RF_CUDA(driver, cuMemcpyHtoDAsync, memory.get(), host.data, host.bytes(), nullptr);
   // Any stream may read it from now on.
   RF_CUDA(driver, cuStreamSynchronize, nullptr);
-  return weights[index] = memory.release();
+  known = memory;
+  return memory;
+}
+
+void *Module::weight(size_t index, const Array &host) {
+  std::scoped_lock lock(mutex);
+  std::shared_ptr<void> &memory = weights[index];
+  if (!memory)
+    memory = findOrUpload(host);
+  return memory.get();
 }
 
 Handle Module::function(int64_t kernel) {

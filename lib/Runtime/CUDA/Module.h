@@ -54,10 +54,12 @@ private:
   /// Calls `release` in the module's context once the device is idle. At the exit of the process
   /// the driver may be gone, and then so is what there is to release.
   void whenIdle(const std::function<void()> &release) const noexcept;
+  /// The entry points of a library are modules of their own, and share these copies.
+  std::shared_ptr<void> findOrUpload(const Array &host) const;
 
   Handle handle = nullptr;
   std::mutex mutex;
-  std::map<size_t, void *> weights;
+  std::map<size_t, std::shared_ptr<void>> weights;
   std::map<int64_t, Handle> functions;
 };
 

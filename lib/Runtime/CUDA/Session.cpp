@@ -207,6 +207,13 @@ public:
     memory.multiplier->multiply(gemm, stream);
   }
 
+  void wait() override {
+    RF_CUDA(driver, cuStreamSynchronize, stream);
+    for (size_t message : std::exchange(call.checks, {}))
+      if (const Check &result = checkOf(message); result[0] == 0)
+        signature.fail(message, {result[1], result[2]});
+  }
+
   size_t workspaceBytes() const override {
     size_t total =
         memory.scratch.bytes + memory.counters.bytes + memory.staging.bytes + memory.forBlas.bytes;
@@ -302,13 +309,6 @@ private:
 
   Check &checkOf(size_t message) const {
     return static_cast<Check *>(memory.checks.get())[message];
-  }
-
-  void wait() {
-    RF_CUDA(driver, cuStreamSynchronize, stream);
-    for (size_t message : std::exchange(call.checks, {}))
-      if (const Check &result = checkOf(message); result[0] == 0)
-        signature.fail(message, {result[1], result[2]});
   }
 
   Program &program;

@@ -2,6 +2,7 @@
 
 #include "Bytes.h"
 #include "Text.h"
+#include "rf/Version.h"
 
 #include <algorithm>
 #include <charconv>
@@ -21,15 +22,18 @@ Options:
   --weights FILE.safetensors   default: the program's name with that ending
   --threads N                  default: OMP_NUM_THREADS, or all cores
   --time N                     run N more times and print the median time
+  --profile                    run once more, or N times, and print each kernel's time
+  --trace FILE.json            the same, and write a trace for Perfetto
+  --version                    show the release of rf-mlir
   -h, --help                   show this, with the program's inputs and outputs
 )";
 
 namespace {
 struct Options {
   std::vector<std::string> inputs, outputs;
-  Path weights;
+  Path weights, trace;
   int threads = 0, timedRuns = 0;
-  bool wantsHelp = false;
+  bool wantsHelp = false, wantsVersion = false, wantsProfile = false;
 };
 
 int parseCount(const std::string &option, std::string_view text) {
@@ -60,27 +64,28 @@ Options parseOptions(std::span<const std::string> words) {
       options.threads = parseCount(name, value());
     else if (name == "--time")
       options.timedRuns = parseCount(name, value());
+    else if (word == "--profile")
+      options.wantsProfile = true;
+    else if (name == "--trace")
+      options.trace = value();
+    else if (word == "--version")
+      options.wantsVersion = true;
     else if (name == "-h" || name == "--help")
       options.wantsHelp = true;
     else
-      throw Error("unknown option ", name, "; see --help");
+      throw Error("unknown option ", word, "; see --help");
   }
+  options.wantsProfile |= !options.trace.empty();
   return options;
 }
 
 void printHelp(const Signature &signature) {
   std::cout << kCommandLineHelp << "The program's inputs:\n";
-  for (const TensorSpec &input : signature.inputs)
-    if (!input.isWeight)
-      std::cout << "  " << input.name << ": " << signature.describe(input) << "\n";
-  for (const DimSpec &dim : signature.dims)
-    if (!dim.per.empty() && !dim.keys.empty())
-      std::cout << "  " << signature.inputKeys[dim.keys[0]].name << ": "
-                << signature.describe({"", DType::Int32, dim.per}) << ", the lengths of \""
-                << dim.name << "\"\n";
+  for (const ListedKey &key : signature.listInputs())
+    std::cout << "  " << signature.describeKey(key) << "\n";
   std::cout << "Its outputs:\n";
-  for (const TensorSpec &output : signature.outputs)
-    std::cout << "  " << output.name << ": " << signature.describe(output) << "\n";
+  for (const ListedKey &key : signature.listOutputs())
+    std::cout << "  " << signature.describeKey(key) << "\n";
 }
 
 bool isArchive(std::string_view word) {
@@ -128,8 +133,8 @@ Arguments readInputs(const std::vector<std::string> &words, const Signature &sig
   return arguments;
 }
 
-void writeOutputs(const std::vector<std::string> &words, const Signature &signature,
-                  const std::vector<Array> &results) {
+void writeOutputs(OutputFiles &files, const std::vector<std::string> &words,
+                  const Signature &signature, const std::vector<Array> &results) {
   NamedArrays named;
   for (size_t i = 0; i < results.size(); ++i)
     named.push_back({signature.outputKeys[i].name, results[i]});
@@ -141,7 +146,6 @@ void writeOutputs(const std::vector<std::string> &words, const Signature &signat
   if (!std::cout.flush())
     throw Error("cannot write to the standard output");
 
-  OutputFiles files;
   for (const std::string &word : words) {
     if (isArchive(word)) {
       (word.ends_with(".npz") ? writeNpz : writeSafetensors)(files, word, named);
@@ -152,7 +156,6 @@ void writeOutputs(const std::vector<std::string> &words, const Signature &signat
       throw Error("-o ", word, ": a single result goes to a .npy file");
     writeNpy(files, path, results[key]);
   }
-  files.commit();
 }
 
 void printTime(const Runner &run, const Arguments &arguments, int count) {
@@ -182,17 +185,35 @@ std::vector<Array> loadWeights(const Signature &signature, const Path &path) {
 }
 
 void runFromCommandLine(std::span<const std::string> words, const Signature &signature,
-                        const Path &defaultWeights, const RunnerFactory &makeRunner) {
+                        const Path &defaultWeights, const RunnerFactory &makeRunner,
+                        const std::function<void(KernelObserver)> &observe) {
   Options options = parseOptions(words);
   if (options.wantsHelp)
     return printHelp(signature);
+  if (options.wantsVersion) {
+    std::cout << "rf-mlir " RF_VERSION "\n";
+    return;
+  }
+  if (options.wantsProfile && !observe)
+    throw Error("only a compiled program has kernels to profile; see rf-translate");
   Runner run =
       makeRunner(loadWeights(signature, options.weights.empty() ? defaultWeights : options.weights),
                  options.threads);
   Arguments arguments = readInputs(options.inputs, signature);
-  writeOutputs(options.outputs, signature, run(arguments));
+  OutputFiles files;
+  writeOutputs(files, options.outputs, signature, run(arguments));
   if (options.timedRuns > 0)
     printTime(run, arguments, options.timedRuns);
+  if (options.wantsProfile) {
+    auto profile = std::make_shared<Profile>();
+    observe(std::bind_front(&Profile::add, profile));
+    for (int i = 0; i < std::max(options.timedRuns, 1); ++i)
+      run(arguments);
+    if (!options.trace.empty())
+      profile->writeTrace(files, options.trace);
+    std::cerr << profile->toTable();
+  }
+  files.commit();
 }
 
 } // namespace rf::runtime

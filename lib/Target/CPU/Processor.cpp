@@ -50,6 +50,14 @@ bool Processor::has(StringRef x86Features) const {
          machine->getMCSubtargetInfo()->checkFeatures(x86Features);
 }
 
+std::vector<StringRef> Processor::getFeatures() const {
+  std::vector<StringRef> names;
+  for (const SubtargetFeatureKV &feature :
+       machine->getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    names.emplace_back(feature.Key);
+  return names;
+}
+
 unsigned Processor::getVectorBits() const {
   if (has("+avx512vl,+avx512dq"))
     return 512;

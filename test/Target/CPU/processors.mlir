@@ -24,8 +24,8 @@
 // AVX2: vfmadd{{.*}}ymm
 // ARM: fmla v{{[0-9]+}}.4s
 // IR: target triple = "aarch64
-// IR: @rf_signature = hidden constant
-// IR: define hidden void @rf_entry()
+// IR: @rf_compiled = hidden constant
+// IR: define internal void @rf_entry()
 // UNKNOWN: unknown cpu 'z80'; expected native, avx512, avx2, aarch64
 // LOWERED: the program is already lowered for the cpu 'avx2'
 func.func @main(%x: !BTF, %b: !B, %t: !T) -> !BTF {

@@ -39,7 +39,7 @@ protected:
 
   /// Enough for two threads and for the pool of results.
   static constexpr int64_t kLarge = 100'000;
-  Program program{kSignature, doubleInput, {}};
+  Program program{{"main", kSignature, doubleInput, {}}};
   Context context{program, 2};
 };
 

@@ -45,7 +45,7 @@ protected:
   std::vector<Array> start(const Values &x) { return context.start({floats(x), std::nullopt}); }
   Values resume(const Array &answer) { return valuesOf(context.resume({&answer, 1})[2]); }
 
-  Program program{kSignature, pauseOnce, {}};
+  Program program{{"main", kSignature, pauseOnce, {}}};
   Context context{program, 1};
 };
 

@@ -16,6 +16,10 @@ public:
   /// processor.
   static llvm::Expected<Processor> find(llvm::StringRef name);
 
+  /// LLVM's names.
+  llvm::StringRef getName() const { return machine->getTargetCPU(); }
+  std::vector<llvm::StringRef> getFeatures() const;
+
   unsigned getVectorBits() const;
   /// The width of the libmvec functions that it can call, or 0.
   unsigned getLibmvecBits() const;

@@ -1,15 +1,33 @@
 #include "rf/Driver/SourceFile.h"
 
+#include "rf/IR/FormatVersion.h"
+
 #include "mlir/Bytecode/BytecodeReader.h"
 
 namespace rf {
 
-mlir::LogicalResult verifyNesting(const llvm::MemoryBuffer &file) {
+/// The fault of the version, if `text` starts with that attribute.
+static std::optional<std::string> findFaultOfVersionAt(llvm::StringRef text) {
+  int64_t version = 0;
+  if (!text.consume_front(kFormatVersionAttr) || !(text = text.ltrim()).consume_front("=") ||
+      (text = text.ltrim()).consumeInteger(10, version))
+    return std::nullopt;
+  return findVersionFault(version);
+}
+
+mlir::LogicalResult verifyText(const llvm::MemoryBuffer &file) {
   constexpr int kMostBrackets = 256;
   llvm::StringRef text = mlir::isBytecode(file.getMemBufferRef()) ? "" : file.getBuffer();
   int depth = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     llvm::StringRef rest = text.drop_front(at);
+    auto refuse = [&](const llvm::Twine &cause) {
+      llvm::errs() << file.getBufferIdentifier() << ":" << text.take_front(at).count('\n') + 1
+                   << ": error: " << cause << "\n";
+      return mlir::failure();
+    };
+    if (std::optional<std::string> fault = findFaultOfVersionAt(rest))
+      return refuse(*fault);
     if (rest.starts_with("//")) {
       at += std::min(rest.find('\n'), rest.size());
     } else if (rest.front() == '"') {
@@ -21,10 +39,7 @@ mlir::LogicalResult verifyNesting(const llvm::MemoryBuffer &file) {
       depth = std::max(depth - 1, 0);
     } else if (llvm::is_contained(llvm::StringRef("([{<"), rest.front()) &&
                ++depth > kMostBrackets) {
-      llvm::errs() << file.getBufferIdentifier() << ":" << text.take_front(at).count('\n') + 1
-                   << ": error: brackets are nested deeper than the limit of " << kMostBrackets
-                   << "\n";
-      return mlir::failure();
+      return refuse("brackets are nested deeper than the limit of " + llvm::Twine(kMostBrackets));
     }
   }
   return mlir::success();
