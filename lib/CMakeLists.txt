@@ -2,7 +2,8 @@
 function(rf_add_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC ${ARGN} MLIR LLVM)
+  target_link_libraries(${name} PUBLIC ${ARGN} ${RF_MLIR_LIBRARIES})
+  set_property(GLOBAL APPEND PROPERTY RF_LIBRARIES ${name})
   add_dependencies(${name} RFGenerated)
   # Most of the time for a file goes to MLIR's templates, which the files of a batch share.
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
@@ -39,8 +40,8 @@ add_dependencies(RFEmbedded RFRuntime)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/Embedded.s PROPERTIES OBJECT_DEPENDS
   "${model_header};${archives}/librf_runtime.a;${archives}/libminizip.a;${archives}/libz.a")
 target_sources(RFDriver PRIVATE $<TARGET_OBJECTS:RFEmbedded>)
-# The libraries have this header from the precompiled one.
-target_compile_options(RFDriver INTERFACE "SHELL:-include rf/IR/TraitIDs.h")
 # The key of the cache of compiled code holds this ID.
 target_link_options(RFDriver INTERFACE LINKER:--build-id=sha1)
 rf_add_library(RFTools Tools RFDriver)
+# The libraries have this header from the precompiled one.
+target_compile_options(RFTools INTERFACE "SHELL:-include rf/IR/TraitIDs.h")

@@ -24,6 +24,8 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
+#include <map>
+
 namespace rf {
 
 void registerDialects(DialectRegistry &registry) {
@@ -36,12 +38,29 @@ void registerDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
+static auto &extensionsAt(ExtensionPoint point) {
+  static std::map<ExtensionPoint, std::vector<std::function<void(OpPassManager &)>>> extensions{
+      {ExtensionPoint::Surface, {}}, {ExtensionPoint::Core, {}}};
+  return extensions.at(point);
+}
+
+void extendPipeline(ExtensionPoint point, std::function<void(OpPassManager &)> addPasses) {
+  extensionsAt(point).push_back(std::move(addPasses));
+}
+
+static void addExtensions(ExtensionPoint point, OpPassManager &functions) {
+  for (const auto &addPasses : extensionsAt(point))
+    addPasses(functions);
+}
+
 void buildToCorePipeline(OpPassManager &passes) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
+  addExtensions(ExtensionPoint::Surface, functions);
   functions.addPass(createDifferentiate());
   addPassesThatRemovePadding(functions);
   functions.addPass(createDecompose());
   functions.addPass(createCSEPass());
+  addExtensions(ExtensionPoint::Core, functions);
 }
 
 void buildKernelsToLinalgPipeline(OpPassManager &passes, bool isForGPU) {

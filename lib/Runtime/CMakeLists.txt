@@ -10,8 +10,8 @@ add_compile_options(-ffunction-sections -fdata-sections)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp CUDA/*.cpp Emulator/*.cpp Files/*.cpp Main/*.cpp)
 add_library(RFRuntime STATIC ${sources})
 set_target_properties(RFRuntime PROPERTIES OUTPUT_NAME rf_runtime)
-target_link_libraries(RFRuntime PRIVATE nlohmann_json::nlohmann_json Threads::Threads
-                                        ${MINIZIP_ARCHIVE} ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
+set(dependencies nlohmann_json::nlohmann_json Threads::Threads ${MINIZIP_ARCHIVE} ${ZLIB_ARCHIVE})
+target_link_libraries(RFRuntime PRIVATE "$<BUILD_LOCAL_INTERFACE:${dependencies}>" ${CMAKE_DL_LIBS})
 
 # rf-translate finds these beside the runtime, so that executables need no zip library.
 file(COPY ${MINIZIP_ARCHIVE} ${ZLIB_ARCHIVE} DESTINATION ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY})

@@ -14,10 +14,16 @@ std::unique_ptr<TargetMachine> createMachine(const Triple &triple, StringRef cpu
                                              StringRef features) {
   static std::once_flag once;
   std::call_once(once, [] {
-    InitializeAllTargetInfos();
-    InitializeAllTargets();
-    InitializeAllTargetMCs();
-    InitializeAllAsmPrinters();
+  // A static link takes in each backend that is named here.
+#define RF_INITIALIZE(backend)                                                                     \
+  LLVMInitialize##backend##TargetInfo();                                                           \
+  LLVMInitialize##backend##Target();                                                               \
+  LLVMInitialize##backend##TargetMC();                                                             \
+  LLVMInitialize##backend##AsmPrinter()
+    RF_INITIALIZE(AArch64);
+    RF_INITIALIZE(NVPTX);
+    RF_INITIALIZE(X86);
+#undef RF_INITIALIZE
   });
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);

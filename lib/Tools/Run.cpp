@@ -1,6 +1,7 @@
 //===- Run.cpp - rf-run: the reference interpreter ------------------------===//
 #include "rf/Tools/Tools.h"
 
+#include "PrintVersion.h"
 #include "rf/Driver/Interpreted.h"
 #include "rf/Driver/SourceFile.h"
 #include "rf/IR/Signature.h"
@@ -19,6 +20,10 @@ static int run(std::vector<std::string> words) {
       entry = word;
     return isEntry;
   });
+  if (llvm::is_contained(words, "--version")) {
+    printVersion(llvm::outs());
+    return 0;
+  }
   if (words.empty() || words[0] == "-h" || words[0] == "--help") {
     std::cout << "Usage: rf-run PROGRAM.mlir [--entry=FUNCTION] INPUTS... [OPTIONS]\n"
               << kCommandLineHelp;

@@ -1,6 +1,7 @@
 //===- Translate.cpp - rf-translate: compiles a program to native code ----===//
 #include "rf/Tools/Tools.h"
 
+#include "PrintVersion.h"
 #include "rf/Driver/Compiler.h"
 #include "rf/Driver/SourceFile.h"
 
@@ -49,6 +50,7 @@ int rf::translateMain(int argc, char **argv) {
       "prefix", cl::desc("The prefix of the names in it; default: from the library's name"),
       cl::cat(category));
   cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter(printVersion);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a RETURNN frontend program at any stage\n");
 
   rf::SourceFile source(input);

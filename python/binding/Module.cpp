@@ -2,6 +2,7 @@
 #include "Library.h"
 #include "Observers.h"
 #include "Source.h"
+#include "Tools.h"
 #include "Walk.h"
 #include "rf/IR/DTypes.h"
 #include "rf/Runtime/Emulator.h"
@@ -112,6 +113,7 @@ NB_MODULE(_core, module) {
   module.attr("VERSION") = RF_VERSION;
   module.attr("TEXT_NAME") = kTextName;
   module.attr("MAX_THREADS") = rf::runtime::kMaxThreads;
+  module.def("run_tool", runTool);
   module.def("element_type", elementType);
   module.def("elementwise_dtypes", elementwiseDTypes);
   module.def("reduce_dtype", reduceDType);

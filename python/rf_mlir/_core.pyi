@@ -8,6 +8,9 @@ MAX_THREADS: int
 EMULATOR_UPLOAD: int
 EMULATOR_DOWNLOAD: int
 
+def run_tool(name: str, arguments: list[bytes], /) -> int:
+    """Calls the main function of a command-line tool, which a process may do once."""
+
 def element_type(dtype: str, /) -> str:
     """The MLIR spelling of a dtype."""
 

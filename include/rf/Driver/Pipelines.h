@@ -14,6 +14,17 @@ void registerDialects(mlir::DialectRegistry &registry);
 /// Makes the passes and the pipelines known to command lines.
 void registerPasses();
 
+enum class ExtensionPoint : uint8_t {
+  /// Before all other passes, on the ops as they were written or traced.
+  Surface,
+  /// At the end of `--rf-to-core`, before the passes that prepare for kernels.
+  Core,
+};
+
+/// Has `addPasses` called at `point` of each pipeline that is built later, after the extensions
+/// that came before. Its pass manager runs on functions. Call it before any thread compiles.
+void extendPipeline(ExtensionPoint point, std::function<void(mlir::OpPassManager &)> addPasses);
+
 /// `--rf-to-core`: from surface ops to core ops without padding.
 void buildToCorePipeline(mlir::OpPassManager &passes);
 

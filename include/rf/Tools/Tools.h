@@ -7,6 +7,7 @@
 
 namespace rf {
 
+int lspServerMain(int argc, char **argv);
 int optMain(int argc, char **argv);
 int runMain(int argc, char **argv);
 int translateMain(int argc, char **argv);
