@@ -5,9 +5,9 @@ file(GLOB runtime_tests CONFIGURE_DEPENDS Runtime/*.cpp)
 add_library(RFRuntimeTests OBJECT ${runtime_tests})
 target_link_libraries(RFRuntimeTests PUBLIC RFRuntime GTest::gtest)
 
-file(GLOB analysis_tests CONFIGURE_DEPENDS Analysis/*.cpp)
-add_executable(rf-unit-tests ${analysis_tests})
-target_link_libraries(rf-unit-tests PRIVATE RFRuntimeTests RFAnalysis GTest::gtest_main)
+file(GLOB compiler_tests CONFIGURE_DEPENDS Analysis/*.cpp Driver/*.cpp)
+add_executable(rf-unit-tests ${compiler_tests})
+target_link_libraries(rf-unit-tests PRIVATE RFRuntimeTests RFDriver GTest::gtest_main)
 
 find_path(CUDA_HEADERS cuda.h PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
 if(CUDA_HEADERS)
