@@ -20,13 +20,13 @@ import streaming
 from commands import BUILD, add_folder, call, make_folder
 from recordings import Array, librivox, read_transcript
 
-STEPS = 600
+STEPS = 200
 
 
 def to_batch(rows: Sequence[Array], time: Dim) -> Tensor:
     batch_dim.dyn_size_ext = rf.convert_to_tensor(len(rows))
     time.dyn_size_ext = rf.convert_to_tensor(
-        np.array([len(r) for r in rows], np.int32), [batch_dim]
+        np.array([len(r) for r in rows], np.int32), dims=[batch_dim]
     )
     padded = torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
     return rf.convert_to_tensor(padded, dims=[batch_dim, time])
@@ -59,7 +59,7 @@ def train(model: streaming.Model, recordings: Sequence[Array], texts: Sequence[s
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
-        if number % 100 == 0:
+        if number % 50 == 0:
             print(f"Step {number}: loss {loss.item():.3f}", flush=True)
 
 

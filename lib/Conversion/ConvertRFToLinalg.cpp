@@ -116,14 +116,6 @@ private:
     }
   }
 
-  static SetVector<Value> readBy(Operation *op) {
-    SetVector<Value> values;
-    values.insert_range(op->getOperands());
-    if (isa<KernelOp>(op))
-      getUsedValuesDefinedAbove(op->getRegions(), values);
-    return values;
-  }
-
   bool isWeight(Value value) {
     auto argument = dyn_cast<BlockArgument>(value);
     return argument && !findCarrier(argument) &&

@@ -2,6 +2,7 @@
 
 #include "Escape.h"
 #include "NativeModule.h"
+#include "rf/Analysis/Views.h"
 #include "rf/Driver/Pipelines.h"
 #include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
@@ -9,7 +10,6 @@
 #include "rf/Kernels/Summary.h"
 #include "rf/Runtime/ABI.h"
 
-#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Regex.h"
@@ -47,6 +47,12 @@ std::string describeTensor(Value tensor) {
   return std::format("{}[{}]", dtypeName(elementTypeOf(tensor)).str(), llvm::join(names, ", "));
 }
 
+/// Initial values, such as zeros and empty caches, would crowd the picture.
+bool isWorthDrawing(Operation *kernel, Value result) {
+  return isLaunched(kernel) && staticVolume(dimsOf(result)) > 0 &&
+         llvm::any_of(readBy(kernel), isTensor);
+}
+
 class GraphWriter {
 public:
   explicit GraphWriter(func::FuncOp function) : function(function) {}
@@ -56,12 +62,9 @@ public:
       connect(value, addNode({{getOutputName(function, index), describeTensor(value)}, kPort}));
     // Only what leads to an output is drawn, so no kernels that compute lengths or checks.
     for (size_t number = 0; number < nodes.size(); ++number)
-      if (Operation *kernel = nodes[number].kernel) {
-        SetVector<Value> reads(llvm::from_range, kernel->getOperands());
-        getUsedValuesDefinedAbove(kernel->getRegions(), reads);
-        for (Value value : reads)
+      if (Operation *kernel = nodes[number].kernel)
+        for (Value value : readBy(kernel))
           connect(value, number);
-      }
 
     text = "digraph {\n  ranksep=0.25; fontname=Helvetica; labeljust=l\n"
            "  node [shape=box, style=\"filled,rounded\", fontname=Helvetica, fontsize=11]\n";
@@ -104,7 +107,7 @@ private:
               countFlops(kernel).empty() ? kOther : kProduct,
               kernel};
     for (Value result : llvm::make_filter_range(kernel->getResults(), isTensor))
-      if (std::string type = describeTensor(result); type != node.lines.back())
+      if (std::string type = describeTensor(result); !llvm::is_contained(node.lines, type))
         node.lines.push_back(type);
     static const llvm::Regex numbered(R"(^(([^.]*[^.0-9][^.]*\.)*[0-9]+)(\.|$))");
     if (SmallVector<StringRef> groups; numbered.match(summary.module, &groups)) {
@@ -126,7 +129,8 @@ private:
       connect(loop.getInitial()[argument.getArgNumber()], reader, isCarried);
       return connect(loop.getNext()[argument.getArgNumber()], reader, /*isCarried=*/true);
     }
-    if (op ? !isLaunched(op) : function.getArgAttr(argument.getArgNumber(), kWeightAttr) != nullptr)
+    if (op ? !isWorthDrawing(op, value)
+           : function.getArgAttr(argument.getArgNumber(), kWeightAttr) != nullptr)
       return;
     auto [known, isNew] = numbers.try_emplace(op ? op : value.getAsOpaquePointer(), nodes.size());
     if (isNew)

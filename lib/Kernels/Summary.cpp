@@ -4,6 +4,7 @@
 #include "rf/IR/DTypes.h"
 #include "rf/Kernels/Stage.h"
 
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -13,6 +14,13 @@ bool isLaunched(Operation *op) {
   if (auto kernel = dyn_cast<KernelOp>(op))
     return !kernel.getAtLoad();
   return isa<BucketizeOp, CumsumOp, SortOp, SearchSortedOp, AppendOp>(op);
+}
+
+SetVector<Value> readBy(Operation *op) {
+  SetVector<Value> values(llvm::from_range, op->getOperands());
+  if (isa<KernelOp>(op))
+    getUsedValuesDefinedAbove(op->getRegions(), values);
+  return values;
 }
 
 /// The ops that lead to the results, in their order. Indices and conditions are left out.

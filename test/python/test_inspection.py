@@ -150,4 +150,5 @@ def test_a_graph_shows_what_a_loop_carries(batch, tmp_path):
     assert labels[0][0].endswith("loop")
     loop = next(head for tail, head in edges if tail == head)
     assert "sqrt" in loop
-    assert (loop, "output") in edges
+    assert ("x", loop) not in edges
+    assert [head for _, head in edges].count(loop) == 2

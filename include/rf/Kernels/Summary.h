@@ -8,6 +8,9 @@ namespace rf {
 /// Whether `op` runs as a kernel of its own in each call.
 bool isLaunched(Operation *op);
 
+/// The operands of `op`, and if it is an `rf.kernel`, what its body uses from outside.
+SetVector<Value> readBy(Operation *op);
+
 struct KernelSummary {
   explicit KernelSummary(Operation *kernel);
 
