@@ -3,6 +3,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+VERSION: str
 TEXT_NAME: str
 MAX_THREADS: int
 EMULATOR_UPLOAD: int
