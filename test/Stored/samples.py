@@ -1,7 +1,7 @@
 """The files of each format version still give their results. Never edit those in v1.
 
-NAME.results.npz has the keys ENTRY/OUTPUT. Those of encoder.mlir are from RETURNN on PyTorch, and those
-of ops.mlir from the interpreter of the release that wrote it.
+NAME.results.npz has the keys ENTRY/OUTPUT. Those of encoder.mlir are from RETURNN on PyTorch, and
+those of ops.mlir from the interpreter of the release that wrote it.
 """
 # RUN: %python %s
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import zipfile
 
 import pytest
 
@@ -16,6 +17,11 @@ def package():
 
 def test_the_wheel_is_below_100_mb(wheel):
     assert wheel.file.stat().st_size < 100e6
+
+
+def test_the_wheel_has_the_notices_of_what_it_links(wheel):
+    names = [name.split("/licenses/")[-1] for name in zipfile.ZipFile(wheel.file).namelist()]
+    assert {"LICENSE", "nanobind"} <= set(names)
 
 
 def test_numpy_is_the_only_dependency(shell):

@@ -72,9 +72,9 @@ def test_it_is_clean_under_a_sanitizer(example, sanitizer):
     folder, arguments, lines = example
     entries = ["--entry=start", "--entry=step"]
     call(TOOLS / "rf-translate", "m.mlir", "--emit=object", *entries, "-o=m.o", cwd=folder)
-    sources = "ABI Array Compiled Context Frame KernelWork Program ResultPool Threads Main/Library"
+    sources = {*RUNTIME.glob("*.cpp"), RUNTIME / "Main/Library.cpp"} - {RUNTIME / "Symbols.cpp"}
     unit = folder / "runtime.cpp"
-    unit.write_text("".join(f'#include "{RUNTIME / name}.cpp"\n' for name in sources.split()))
+    unit.write_text("".join(f'#include "{source}"\n' for source in sorted(sources)))
     flag = f"-fsanitize={sanitizer}"
     call("c++", "-std=c++23", flag, "-I", ROOT / "include", "-c", unit, "-o", folder / "runtime.o")
     names = "create_entry_context destroy_context get_output last_error load_model release_model"

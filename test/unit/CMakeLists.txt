@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 # The runtime's tests see neither LLVM nor MLIR, like the runtime itself.
 file(GLOB runtime_tests CONFIGURE_DEPENDS Runtime/*.cpp)
 add_library(RFRuntimeTests OBJECT ${runtime_tests})
+set_target_properties(RFRuntimeTests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(RFRuntimeTests PUBLIC RFRuntime GTest::gtest)
 
 file(GLOB compiler_tests CONFIGURE_DEPENDS Analysis/*.cpp Driver/*.cpp)

@@ -34,10 +34,10 @@ struct Preference {
   std::array<uint32_t, 4> alignments{256, 256, 256, 256};
 };
 
-thread_local std::string lastError;
+thread_local std::string lastBlasError;
 
 int refuse(std::string message, int status = kBlasInvalidValue) {
-  lastError = std::move(message);
+  lastBlasError = std::move(message);
   return status;
 }
 
@@ -269,7 +269,7 @@ void defineDescriptors(Blas &blas) {
 Blas defineBlas() {
   Blas blas;
   defineDescriptors(blas);
-  blas.cublasLtGetStatusString = [](int) { return lastError.c_str(); };
+  blas.cublasLtGetStatusString = [](int) { return lastBlasError.c_str(); };
   blas.cublasLtCreate = [](Handle *place) {
     return withDeviceMemory([&](Memory &memory) { *place = &memory; })
                ? kSuccess

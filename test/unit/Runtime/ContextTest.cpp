@@ -5,7 +5,7 @@
 namespace rf::runtime {
 namespace {
 
-constexpr const char *kSignature = R"({
+constexpr const char *kDoubling = R"({
   "dims": [{"name": "batch", "per": []}],
   "inputs": [{"name": "x", "dtype": "int64", "dims": [0]}],
   "outputs": [{"name": "y", "dtype": "int64", "dims": [0]}],
@@ -39,7 +39,7 @@ protected:
 
   /// Enough for two threads and for the pool of results.
   static constexpr int64_t kLarge = 100'000;
-  Program program{{"main", kSignature, doubleInput, {}}};
+  Program program{{"main", kDoubling, doubleInput, {}}};
   Context context{program, 2};
 };
 

@@ -7,7 +7,7 @@
 namespace rf::runtime {
 namespace {
 
-constexpr const char *kSignature = R"({
+constexpr const char *kPausing = R"({
   "dims": [{"name": "batch", "per": []}],
   "inputs": [{"name": "x", "dtype": "float64", "dims": [0]}],
   "outputs": [{"name": "y", "dtype": "float64", "dims": [0]},
@@ -45,7 +45,7 @@ protected:
   std::vector<Array> start(const Values &x) { return context.start({floats(x), std::nullopt}); }
   Values resume(const Array &answer) { return valuesOf(context.resume({&answer, 1})[2]); }
 
-  Program program{{"main", kSignature, pauseOnce, {}}};
+  Program program{{"main", kPausing, pauseOnce, {}}};
   Context context{program, 1};
 };
 
