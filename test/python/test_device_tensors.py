@@ -8,6 +8,7 @@ import copy
 import ctypes
 import subprocess
 import sys
+import tempfile
 import types
 from pathlib import Path
 

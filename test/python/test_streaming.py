@@ -1,5 +1,6 @@
 """The example that streams audio from C."""
 
+import difflib
 import itertools
 
 import numpy as np
@@ -10,8 +11,8 @@ import torch
 from returnn.tensor import Dim
 
 import streaming
-from harness import ROOT, TOOLS, call
-from recordings import librivox
+from harness import ROOT, TOOLS, call, call_python
+from recordings import librivox, read_transcript
 
 RUNTIME = ROOT / "lib/Runtime"
 
@@ -64,6 +65,13 @@ def test_chunks_give_the_transcript_of_the_whole(example):
     with arguments[1].open("rb") as audio:
         assert call(program, arguments[0], "/dev/stdin", stdin=audio).stdout == lines[0] + "\n"
     assert "absent: No such file" in call(program, arguments[0], "absent", status=1).stderr
+
+
+def test_the_demo_learns_its_recordings(tmp_path):
+    demo = ROOT / "examples/stream.py", "--folder", tmp_path
+    lines = call_python(*demo, OMP_NUM_THREADS="1").stdout.splitlines()
+    for line, path in zip(lines[-5:], librivox(), strict=True):
+        assert difflib.SequenceMatcher(None, line, read_transcript(path).strip()).ratio() > 0.9
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
