@@ -27,12 +27,18 @@ bool isValidPrefix(StringRef prefix) {
   return !prefix.empty() && llvm::isAlpha(prefix.front()) && llvm::all_of(prefix, isInIdentifier);
 }
 
+std::string withoutEnding(StringRef path) {
+  return llvm::Regex(R"((\.so(\.[0-9]+)+|\.[^./]*)$)").sub("", path);
+}
+
 std::string derivePrefix(StringRef path) {
-  StringRef name = llvm::sys::path::filename(path).split(".so").first;
+  std::string stem = withoutEnding(path), prefix;
+  StringRef name = llvm::sys::path::filename(stem);
   name.consume_front("lib");
-  std::string prefix;
   for (char c : name)
-    if (llvm::isAlnum(c) || (!prefix.empty() && prefix.back() != '_'))
+    if (!llvm::isASCII(c)) // So that names in other scripts stay apart.
+      prefix += llvm::toHex(StringRef(&c, 1), /*LowerCase=*/true);
+    else if (llvm::isAlnum(c) || (!prefix.empty() && prefix.back() != '_'))
       prefix += llvm::isAlnum(c) ? c : '_';
   return StringRef(isValidPrefix(prefix) ? prefix : "model_" + prefix).rtrim('_').str();
 }

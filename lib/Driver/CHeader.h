@@ -11,6 +11,9 @@ constexpr llvm::StringLiteral kHeaderMark = "/* Written by rf-translate";
 /// The functions of rf_model.h, without their `rf_`.
 std::vector<std::string> listCFunctions();
 
+/// `lib/libasr` for `lib/libasr.so`, and for `lib/libasr.so.1`.
+std::string withoutEnding(llvm::StringRef path);
+
 /// An identifier from the name of a library's file, as `asr` from `libasr.so`.
 std::string derivePrefix(llvm::StringRef path);
 bool isValidPrefix(llvm::StringRef prefix);

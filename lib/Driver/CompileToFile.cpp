@@ -4,6 +4,7 @@
 #include "rf/IR/Signature.h"
 
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Signals.h"
 
 namespace rf {
 using runtime::OutputFiles;
@@ -13,13 +14,11 @@ static bool isLinked(Artifact artifact) {
   return artifact == Artifact::Executable || artifact == Artifact::SharedLibrary;
 }
 
-/// The default header may have the name of one that the user wrote.
+/// A header replaces only an earlier one.
 static std::string chooseHeader(const Output &output) {
-  if (!output.header.empty())
-    return output.header;
-  std::string header = Path(output.path).replace_extension(".h");
+  std::string header = output.header.empty() ? withoutEnding(output.path) + ".h" : output.header;
   if (auto old = llvm::MemoryBuffer::getFile(header);
-      old && !(*old)->getBuffer().starts_with(kHeaderMark))
+      old && (*old)->getBufferSize() > 0 && !(*old)->getBuffer().starts_with(kHeaderMark))
     throw runtime::Error("the library's header would replace ", header,
                          ", which rf-translate has not written; name another with --header");
   return header;
@@ -62,10 +61,12 @@ static void stageLinked(NativeModule &native, const Output &output, OutputFiles 
     throw runtime::Error("cannot link for another architecture; use --emit=object");
   std::string object = native.emitObject(progress);
   progress.hide(); // The linker may print.
+  Path staged = files.stage(output.path);
+  llvm::sys::RemoveFileOnSignal(staged.c_str());
   if (output.artifact == Artifact::Executable)
-    return linkExecutable(object, files.stage(output.path));
+    return linkExecutable(object, staged);
+  linkLibrary(object, output.prefix, staged);
   files.write(output.header, {{writeCHeader(native.entries, output.prefix)}});
-  linkLibrary(object, output.prefix, files.stage(output.path));
 }
 
 static LogicalResult compileAndWrite(ModuleOp module, CompileOptions options, Output output) {

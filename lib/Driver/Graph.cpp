@@ -15,7 +15,6 @@
 #include "llvm/Support/Regex.h"
 
 #include <format>
-#include <map>
 #include <set>
 
 namespace rf {
@@ -53,13 +52,23 @@ bool isWorthDrawing(Operation *kernel, Value result) {
          llvm::any_of(readBy(kernel), isTensor);
 }
 
+/// The path of a kernel's or a loop's module up to its first number, as in `encoder.layers.3`, or
+/// nothing.
+std::string layerOf(Operation *op) {
+  static const llvm::Regex numbered(R"(^(([^.]*[^.0-9][^.]*\.)*[0-9]+)(\.|$))");
+  std::string module = KernelSummary(op).module;
+  SmallVector<StringRef> groups;
+  return numbered.match(module, &groups) ? groups[1].str() : "";
+}
+
 class GraphWriter {
 public:
   explicit GraphWriter(func::FuncOp function) : function(function) {}
 
   std::string write() {
     for (auto [index, value] : llvm::enumerate(function.front().getTerminator()->getOperands()))
-      connect(value, addNode({{getOutputName(function, index), describeTensor(value)}, kPort}));
+      if (!isUpdate(function, index))
+        connect(value, addNode({{getOutputName(function, index), describeTensor(value)}, kPort}));
     // Only what leads to an output is drawn, so no kernels that compute lengths or checks.
     for (size_t number = 0; number < nodes.size(); ++number)
       if (Operation *kernel = nodes[number].kernel)
@@ -71,11 +80,12 @@ public:
     for (auto [number, node] : llvm::enumerate(nodes))
       if (!node.kernel)
         writeNode(number);
-    writeBlock(function.front());
+    writeBlock(function.front(), "");
     std::set<std::pair<size_t, size_t>> drawn;
     for (auto [from, to, isCarried] : edges) {
       std::pair ends(nodes[from].drawnAs.value_or(from), nodes[to].drawnAs.value_or(to));
-      if ((isCarried || ends.first != ends.second) && drawn.insert(ends).second)
+      if ((from == to ? !nodes[from].drawnAs : ends.first != ends.second) &&
+          drawn.insert(ends).second)
         text += std::format("  n{} -> n{}{}\n", ends.first, ends.second,
                             isCarried ? " [style=dashed, constraint=false]" : "");
     }
@@ -90,8 +100,6 @@ private:
     std::vector<std::string> lines;
     const char *color;
     Operation *kernel = nullptr;
-    /// The start of its module's path up to a number, as in `encoder.layers.3`, if there is one.
-    std::string layer{};
     /// The node of the repeated layers that it is part of.
     std::optional<size_t> drawnAs{};
   };
@@ -109,11 +117,7 @@ private:
     for (Value result : llvm::make_filter_range(kernel->getResults(), isTensor))
       if (std::string type = describeTensor(result); !llvm::is_contained(node.lines, type))
         node.lines.push_back(type);
-    static const llvm::Regex numbered(R"(^(([^.]*[^.0-9][^.]*\.)*[0-9]+)(\.|$))");
-    if (SmallVector<StringRef> groups; numbered.match(summary.module, &groups)) {
-      node.layer = groups[1];
-      node.lines[1] = summary.module.substr(groups[0].size());
-    }
+    node.lines[1] = StringRef(summary.module).substr(layerOf(kernel).size()).ltrim('.').str();
     return node;
   }
 
@@ -123,8 +127,13 @@ private:
       return;
     Operation *op = value.getDefiningOp();
     auto argument = dyn_cast<BlockArgument>(value);
-    if (auto loop = dyn_cast_or_null<WhileOp>(op))
-      return connect(loop.getNext()[cast<OpResult>(value).getResultNumber()], reader, isCarried);
+    if (auto loop = dyn_cast_or_null<WhileOp>(op)) {
+      // The second loop of a branch starts with the result of the first, and does not read it.
+      unsigned index = cast<OpResult>(value).getResultNumber();
+      if (loop.getBody()->getArgument(index).use_empty())
+        connect(loop.getInitial()[index], reader, isCarried);
+      return connect(loop.getNext()[index], reader, isCarried);
+    }
     if (WhileOp loop = findCarrier(value)) {
       connect(loop.getInitial()[argument.getArgNumber()], reader, isCarried);
       return connect(loop.getNext()[argument.getArgNumber()], reader, /*isCarried=*/true);
@@ -151,47 +160,71 @@ private:
     text += "  }\n";
   }
 
-  void writeBlock(Block &block) {
-    llvm::MapVector<std::string, SmallVector<size_t>, std::map<std::string, unsigned>> layers;
-    for (Operation &op : block)
-      if (auto loop = dyn_cast<WhileOp>(op)) {
-        std::string place = llvm::sys::path::filename(describeLocation(loop.getLoc())).str();
-        writeCluster(place + "loop", [&] { writeBlock(*loop.getBody()); });
-      } else if (auto known = numbers.find(&op); known == numbers.end()) {
-        continue;
-      } else if (const Node &node = nodes[known->second]; node.layer.empty()) {
-        writeNode(known->second);
-      } else {
-        layers[node.layer].push_back(known->second);
-      }
+  /// Kernels and loops of one numbered module, with the nodes of all their kernels.
+  struct Layer {
+    std::string name;
+    SmallVector<Operation *> ops;
+    SmallVector<size_t> members;
+  };
 
-    auto looksAlike = [&](const auto &a, const auto &b) {
-      auto linesOf = [&](size_t number) { return nodes[number].lines; };
-      return StringRef(a.first).rtrim("0123456789") == StringRef(b.first).rtrim("0123456789") &&
-             std::ranges::is_permutation(a.second, b.second, {}, linesOf, linesOf);
-    };
-    for (ArrayRef rest = layers.getArrayRef(); !rest.empty();) {
-      const auto &model = rest.consume_front();
-      writeCluster(model.first, [&] {
-        for (size_t number : model.second)
-          writeNode(number);
+  void writeOp(Operation *op, const std::string &layer) {
+    auto loop = dyn_cast<WhileOp>(op);
+    if (!loop)
+      return writeNode(numbers.at(op));
+    std::string place = llvm::sys::path::filename(describeLocation(loop.getLoc())).str();
+    writeCluster(place + "loop or branch", [&] { writeBlock(*loop.getBody(), layer); });
+  }
+
+  bool looksAlike(const Layer &a, const Layer &b) const {
+    auto linesOf = [&](size_t number) -> auto & { return nodes[number].lines; };
+    return StringRef(a.name).rtrim("0123456789") == StringRef(b.name).rtrim("0123456789") &&
+           std::ranges::is_permutation(a.members, b.members, {}, linesOf, linesOf);
+  }
+
+  /// `outer` is the layer whose frame is around the block.
+  void writeBlock(Block &block, const std::string &outer) {
+    std::vector<Layer> layers;
+    for (Operation &op : block) {
+      SmallVector<size_t> members;
+      op.walk([&](Operation *inner) {
+        if (auto known = numbers.find(inner); known != numbers.end())
+          members.push_back(known->second);
       });
-      ArrayRef repeats = rest.take_while(std::bind_front(looksAlike, model));
+      if (members.empty())
+        continue;
+      std::string name = layerOf(&op);
+      if (name.empty() || name == outer) {
+        writeOp(&op, outer);
+        continue;
+      }
+      auto known = std::ranges::find(layers, name, &Layer::name);
+      Layer &layer = known == layers.end() ? layers.emplace_back(name) : *known;
+      layer.ops.push_back(&op);
+      layer.members.append(members);
+    }
+
+    for (ArrayRef rest = layers; !rest.empty();) {
+      const Layer &model = rest.consume_front();
+      writeCluster(model.name, [&] {
+        for (Operation *op : model.ops)
+          writeOp(op, model.name);
+      });
+      ArrayRef repeats =
+          rest.take_while([&](const Layer &next) { return looksAlike(model, next); });
       if (!repeats.empty())
-        writeRepeats(repeats, model.first);
+        writeRepeats(repeats, model.name);
       rest = rest.drop_front(repeats.size());
     }
   }
 
-  void writeRepeats(ArrayRef<std::pair<std::string, SmallVector<size_t>>> layers,
-                    const std::string &model) {
-    std::string names = layers.front().first;
+  void writeRepeats(ArrayRef<Layer> layers, const std::string &model) {
+    std::string names = layers.front().name;
     if (layers.size() > 1)
-      names += " to " + layers.back().first;
+      names += " to " + layers.back().name;
     size_t number =
         addNode({{names, std::format("{} more like {}", layers.size(), model)}, kRepeat});
-    for (const auto &[name, members] : layers)
-      for (size_t member : members)
+    for (const Layer &layer : layers)
+      for (size_t member : layer.members)
         nodes[member].drawnAs = number;
     writeNode(number);
   }

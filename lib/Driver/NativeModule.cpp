@@ -22,6 +22,8 @@ FailureOr<std::string> isolateEntry(ModuleOp module, StringRef name) {
     return failure();
   if (entry->isExternal())
     return entry->emitError("the program has no body");
+  if (entry->getName().contains('\0'))
+    return entry->emitError("the name of an entry point cannot hold a null character");
   // An rf program calls nothing.
   bool isLowered = (*entry)->hasAttr(kSignatureAttr);
   for (Operation &op : llvm::make_early_inc_range(*module.getBody()))

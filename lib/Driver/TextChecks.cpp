@@ -10,7 +10,7 @@ namespace rf {
 static std::optional<std::string> findFaultOfVersionAt(llvm::StringRef text) {
   int64_t version = 0;
   if (!text.consume_front(kFormatVersionAttr) || !(text = text.ltrim()).consume_front("=") ||
-      (text = text.ltrim()).consumeInteger(10, version))
+      (text = text.ltrim()).consumeInteger(0, version))
     return std::nullopt;
   return findVersionFault(version);
 }

@@ -6,7 +6,9 @@
 #include "rf/Driver/SourceFile.h"
 
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
 
 using namespace llvm;
 using rf::Artifact;
@@ -53,6 +55,12 @@ int rf::translateMain(int argc, char **argv) {
   cl::SetVersionPrinter(printVersion);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a RETURNN frontend program at any stage\n");
 
+  SmallString<128> weights(input);
+  sys::path::replace_extension(weights, "safetensors");
+  if (sys::fs::equivalent(output, input) || sys::fs::equivalent(output, weights)) {
+    errs() << "error: -o " << output << " would replace the program or its weights\n";
+    return 1;
+  }
   rf::SourceFile source(input);
   bool isDone = source.getModule() &&
                 succeeded(rf::compileToFile(source.getModule(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,9 @@ def load(
     check_threads(threads)
     library = Path(path)
     if weights is None:
-        weights = library.with_suffix(".safetensors")
-        if not weights.exists():
-            weights = weights.with_name(weights.name.removeprefix("lib"))
+        stem = re.sub(r"(\.so(\.\d+)+|\.[^.]*)$", "", library.name)
+        paths = [
+            library.parent / f"{name}.safetensors" for name in (stem, stem.removeprefix("lib"))
+        ]
+        weights = next(filter(Path.exists, paths), paths[0])
     return Library(load_library(library, Path(weights), threads or 0))

@@ -93,8 +93,8 @@ def test_help_lists_the_inputs_and_outputs(pool):
     assert pool.succeeds("--help").splitlines()[-7:] == [
         "The program's inputs:",
         '  data: float32["batch", "time", "feature"(2)]',
-        '  classes: int32["batch", "time"]',
         '  data:size1: int32["batch"], the lengths of "time"',
+        '  classes: int32["batch", "time"]',
         "Its outputs:",
         '  sums: float32["batch", "class"(2), "feature"(2)]',
         '  sums:size0: int32[], the size of "batch"',

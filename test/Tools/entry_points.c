@@ -4,7 +4,7 @@
 // RUN: rf-translate %S/Inputs/scale.mlir --emit=shared -o other.so --prefix=scale --header=scale.h
 // RUN: %python -c "import numpy as np, safetensors.numpy as s; s.save_file({'matrix': np.eye(2048, k=1, dtype='f'), 'layer.scale': np.float32([10, 100])}, 'weights')"
 // RUN: %cc -std=c99 -Wall -Wextra -pedantic -Werror -I . %s %t/libshift.so %t/other.so -o program
-// RUN: ./program | FileCheck %s --match-full-lines
+// RUN: env MALLOC_PERTURB_=85 ./program | FileCheck %s --match-full-lines
 #include "libshift.h"
 #include "scale.h"
 
@@ -31,6 +31,10 @@ static long residentMemory(void) {
 
 static void printKernel(void *user, const rf_kernel_run *run) {
   printf("%s %s: %s, %.0f flops\n", (const char *)user, run->entry, run->ops, run->flops);
+}
+
+static void runAgain(void *context, const rf_kernel_run *run) {
+  puts(shift_run(context) ? shift_last_error() : run->ops);
 }
 
 static void *refuse(void *user, const rf_array *result) {
@@ -77,9 +81,20 @@ int main(void) {
         shift_get_output(step, "state", &state))
       puts(shift_last_error());
 
-  // CHECK-NEXT: 0 700
+  // A rejected call leaves the state alone, also when the memory is asked for again.
+  // CHECK-NEXT: input 'state' has the shape [1], {{.*}}
+  shift_set_input(step, "state", &(rf_array){"float32", 1, state.shape, first});
+  puts(shift_run(step) ? shift_last_error() : "ran");
+
+  // CHECK-NEXT: the context is running already
+  shift_set_hooks(step, &(rf_hooks){.user = step, .on_kernel = runAgain});
+  if (shift_set_input(step, "state", &state) || shift_run(step) ||
+      shift_get_output(step, "state", &state))
+    puts(shift_last_error());
+
+  // CHECK-NEXT: 70 0
   scale_context *other = scale_create_context("weights", 1);
-  rf_array scaled = {"float32", 3, (int64_t[]){1, 1, 2}, (const float *)state.data + 2};
+  rf_array scaled = {"float32", 3, (int64_t[]){1, 1, 2}, (const float *)state.data + 4};
   if (scale_set_input(other, "data", &scaled) ||
       scale_set_input(other, "data:size1", &(rf_array){"int32", 1, scaled.shape, (int32_t[]){1}}) ||
       scale_run(other) || scale_get_output(other, "output", &scaled))

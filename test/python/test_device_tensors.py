@@ -8,7 +8,6 @@ import copy
 import ctypes
 import subprocess
 import sys
-import tempfile
 import types
 from pathlib import Path
 

@@ -147,8 +147,35 @@ def test_a_graph_shows_what_a_loop_carries(batch, tmp_path):
 
     batch.export(halve, tmp_path / "m.mlir")
     labels, edges = draw(tmp_path / "m.mlir")
-    assert labels[0][0].endswith("loop")
+    assert labels[0][0].endswith("loop or branch")
     loop = next(head for tail, head in edges if tail == head)
     assert "sqrt" in loop
     assert ("x", loop) not in edges
     assert [head for _, head in edges].count(loop) == 2
+
+
+def test_a_graph_has_both_sides_of_a_branch(batch, tmp_path):
+    def choose(x):
+        return rf.cond(rf.reduce_sum(x, axis=x.dims) > 0, lambda: rf.tanh(x), lambda: rf.sin(x))
+
+    batch.export(choose, tmp_path / "m.mlir")
+    _, edges = draw(tmp_path / "m.mlir")
+    assert {("x", "tanh"), ("x", "sin")} <= set(edges)
+
+
+def test_a_graph_shows_equal_recurrent_layers_once(batch, tmp_path):
+    model = rf.ModuleList(rf.LSTM(batch.feature, batch.feature) for _ in range(12))
+
+    def encode(x):
+        for layer in model:
+            state = layer.default_initial_state(batch_dims=[batch.batch])
+            x, _ = layer(x, state=state, spatial_dim=batch.time)
+        return x
+
+    batch.export(encode, tmp_path / "m.mlir", model=model)
+    labels, edges = draw(tmp_path / "m.mlir")
+    assert sum(label[0].endswith("loop or branch") for label in labels) <= 3
+    (repeats,) = [label[0] for label in labels if "more like" in label[-1]]
+    assert {tail for tail, head in edges if head == repeats}.isdisjoint(
+        head for tail, head in edges if tail == repeats
+    )

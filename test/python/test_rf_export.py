@@ -213,7 +213,7 @@ def test_a_step_may_assign_the_lengths_of_an_output():
         ("get_model = lambda **_: torch.nn.Linear(2, 2)", "gives the torch.nn.Module Linear"),
         ("get_model = lambda **_: None", "must give an rf.Module, not NoneType"),
         ("get_model = lambda **_: 1 / 0", "config.py:14: ZeroDivisionError"),
-        ("def (", r"SyntaxError.*config.py, line 14"),
+        ("def (", r"config.py:14: SyntaxError"),
         ("model_outputs['more'] = model_outputs['output']", r"model_outputs has \['more'\]"),
         ("model_outputs['other'] = model_outputs.pop('output')", "unexpected output 'output'"),
         ("model_outputs['output']['dtype'] = 'int32'", "config.py:13: .* dtype mismatch"),

@@ -35,8 +35,7 @@ typedef struct rf_array_info {
   const char *dtype;
   int rank;
   const rf_dim_info *dims;
-  /* NULL for a tensor, else the name of the dim whose lengths these are. Such an input of rank 0
-   * may be left out if another input has that dim. */
+  /* NULL for a tensor, else the name of the dim whose lengths or whose size this holds. */
   const char *lengths_of;
 } rf_array_info;
 
@@ -62,7 +61,8 @@ typedef struct rf_kernel_run {
   double padded_flops, padded_bytes;
 } rf_kernel_run;
 
-/* What a run calls, on the thread that started it. Any of it may be NULL or 0. */
+/* What a run calls, on the thread that started it. Any of it may be NULL or 0. A hook must not
+ * change or destroy the running context. */
 typedef struct rf_hooks {
   void *user;
   /* Gives the memory for a result that is no lengths, aligned to 64 bytes, or NULL to fail the run.
@@ -126,8 +126,8 @@ int rf_set_hooks(rf_context *context, const rf_hooks *hooks);
 
 int rf_run(rf_context *context);
 
-/* Gives a result of the last run. It is valid until the context's next run ends, so it can be an
- * input of that run. */
+/* Gives a result of the last run. It is valid until another run of the context has succeeded, so it
+ * can be an input of that run. */
 int rf_get_output(const rf_context *context, const char *key, rf_array *array);
 
 /* The memory that the context keeps between runs, or -1. */

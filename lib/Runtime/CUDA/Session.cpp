@@ -84,8 +84,10 @@ public:
     if (std::exchange(call.readsHost, false) || !call.checks.empty())
       wait();
     RF_CUDA(driver, cuEventRecord, memory.lastRun.get(), stream);
-    for (auto &[index, result] : std::exchange(call.results, {}))
+    for (auto &[index, result] : std::exchange(call.results, {})) {
       outputs[index] = staysOnDevice(index) ? std::move(result) : toHost(result);
+      ++runs[index];
+    }
   }
 
   void *input(size_t index, const Array &array) override {
@@ -103,7 +105,7 @@ public:
     if (staysOnDevice(index) && call.options->allocateResult)
       return array = call.options->allocateResult(dtype, shape);
     // The caller may have made the last result an input.
-    Slot &slot = memory.results[index][runs[index]++ % (staysOnDevice(index) ? 2 : 1)];
+    Slot &slot = memory.results[index][runs[index] % (staysOnDevice(index) ? 2 : 1)];
     array.dtype = dtype;
     array.shape = shape;
     array.data = reserve(slot, array.bytes());
@@ -318,7 +320,7 @@ private:
   std::shared_ptr<Module> module;
   Handle stream = nullptr;
 
-  /// How often each output has been made.
+  /// How often each output has been handed over.
   std::map<size_t, size_t> runs;
 
   /// What stays on the device between runs.

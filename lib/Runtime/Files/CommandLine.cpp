@@ -22,10 +22,13 @@ Options:
   --weights FILE.safetensors   default: the program's name with that ending
   --threads N                  default: OMP_NUM_THREADS, or all cores
   --time N                     run N more times and print the median time
-  --profile                    run once more, or N times, and print each kernel's time
-  --trace FILE.json            the same, and write a trace for Perfetto
   --version                    show the release of rf-mlir
   -h, --help                   show this, with the program's inputs and outputs
+)";
+
+constexpr const char *kProfileHelp = R"(Profiles:
+  --profile                    run once more, or N times, and print each kernel's time
+  --trace FILE.json            the same, and write a trace for Perfetto
 )";
 
 namespace {
@@ -79,8 +82,8 @@ Options parseOptions(std::span<const std::string> words) {
   return options;
 }
 
-void printHelp(const Signature &signature) {
-  std::cout << kCommandLineHelp << "The program's inputs:\n";
+void printHelp(const Signature &signature, bool hasKernels) {
+  std::cout << kCommandLineHelp << (hasKernels ? kProfileHelp : "") << "The program's inputs:\n";
   for (const ListedKey &key : signature.listInputs())
     std::cout << "  " << signature.describeKey(key) << "\n";
   std::cout << "Its outputs:\n";
@@ -189,7 +192,7 @@ void runFromCommandLine(std::span<const std::string> words, const Signature &sig
                         const std::function<void(KernelObserver)> &observe) {
   Options options = parseOptions(words);
   if (options.wantsHelp)
-    return printHelp(signature);
+    return printHelp(signature, observe != nullptr);
   if (options.wantsVersion) {
     std::cout << "rf-mlir " RF_VERSION "\n";
     return;

@@ -5,6 +5,7 @@
 #include "rf/Runtime/Context.h"
 
 #include <algorithm>
+#include <cxxabi.h>
 #include <utility>
 
 using namespace rf::runtime;
@@ -45,6 +46,7 @@ struct rf_context {
   Context context;
   Arguments arguments;
   std::vector<Array> results;
+  bool isRunning = false, hasSucceeded = false;
   rf_hooks hooks{};
 };
 
@@ -59,8 +61,13 @@ static int statusOf(Action action) {
   } catch (const std::exception &exception) {
     lastError = exception.what();
     lastErrorIsDevice = dynamic_cast<const DeviceError *>(&exception) != nullptr;
-    return -1;
+  } catch (const abi::__forced_unwind &) { // The thread is cancelled.
+    throw;
+  } catch (...) {
+    lastError = "a hook has thrown an exception";
+    lastErrorIsDevice = false;
   }
+  return -1;
 }
 
 template <typename Action>
@@ -186,16 +193,22 @@ int rf_set_hooks(rf_context *context, const rf_hooks *hooks) {
 int rf_run(rf_context *context) {
   return statusOf([&] {
     requireNonNull(context);
-    // The last results live until the run ends, since the caller may have set one as an input.
-    std::vector<Array> previous = std::exchange(context->results, {});
+    if (std::exchange(context->isRunning, true))
+      throw Error("the context is running already");
+    std::unique_ptr<bool, void (*)(bool *)> end(&context->isRunning,
+                                                [](bool *flag) { *flag = false; });
+    context->hasSucceeded = false;
+    // The last results live until there are new ones, since the caller may have set one as an
+    // input.
     context->results = context->context.run(context->arguments);
+    context->hasSucceeded = true;
   });
 }
 
 int rf_get_output(const rf_context *context, const char *key, rf_array *array) {
   return statusOf([&] {
     requireNonNull(context, key, array);
-    if (context->results.empty())
+    if (!context->hasSucceeded)
       throw Error("there are no results, as the last run failed or none was made");
     const std::vector<Key> &keys = context->program->signature.outputKeys;
     auto found = std::ranges::find(keys, std::string_view(key), &Key::name);

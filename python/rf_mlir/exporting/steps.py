@@ -33,7 +33,9 @@ def _export_explaining(request: Request) -> None:
         raise
     except Exception as error:
         message = "\n".join([str(error), *getattr(error, "__notes__", [])])
-        if not isinstance(error, CompileError):
+        if isinstance(error, SyntaxError) and error.filename:
+            message = f"{error.filename}:{error.lineno}: SyntaxError: {error.msg}"
+        elif not isinstance(error, CompileError):
             message = f"{origin_of(error)[0]}: {type(error).__name__}: {message}"
         raise ExportError(message) from error
 
