@@ -49,6 +49,7 @@ def test_python_traces_and_compiles_with_the_extra(shell, wheel):
 def test_rf_export_answers_without_its_extra(shell):
     assert "--help" in shell.run("rf-export --help")
     assert shell.run("rf-export --version").split()[1] == shell.run("rf-opt --version").split()[1]
+    assert "install rf-mlir[export]" in shell.run("touch c.py; rf-export c.py m.mlir", status=1)
 
 
 def test_python_loads_a_library_without_returnn(shell):

@@ -25,6 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             traceback.print_exception(error)
         print(f"rf-export: error: {error}", file=sys.stderr)
         return 1
+    except ModuleNotFoundError as error:  # Those of the config have become an ExportError.
+        print(f"rf-export: error: {error}; install rf-mlir[export]", file=sys.stderr)
+        return 1
     return 0
 
 
