@@ -63,7 +63,7 @@ void linkExecutable(std::string_view object, const runtime::Path &output) {
 void linkLibrary(std::string_view object, std::string_view prefix, const runtime::Path &output) {
   // The worker threads never end, so their code must never be unloaded.
   std::vector<std::string> words{"-shared", "-Wl,-u,rf_run,-z,nodelete,-z,defs,-Bsymbolic"};
-  std::string exported;
+  std::string exported = "rf_emulator_*; ";
   for (const std::string &name : listCFunctions()) {
     exported += std::format("rf_{}; ", name);
     if (prefix == "rf")
