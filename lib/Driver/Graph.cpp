@@ -101,7 +101,7 @@ private:
     const char *color;
     Operation *kernel = nullptr;
     /// The node of the repeated layers that it is part of.
-    std::optional<size_t> drawnAs{};
+    std::optional<size_t> drawnAs = std::nullopt;
   };
 
   size_t addNode(Node node) {

@@ -3,14 +3,16 @@
 #include "rf/IR/FormatVersion.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace rf {
 
 /// The fault of the version, if `text` starts with that attribute.
 static std::optional<std::string> findFaultOfVersionAt(llvm::StringRef text) {
+  if (!text.consume_front(kFormatVersionAttr))
+    return std::nullopt;
   int64_t version = 0;
-  if (!text.consume_front(kFormatVersionAttr) || !(text = text.ltrim()).consume_front("=") ||
-      (text = text.ltrim()).consumeInteger(0, version))
+  if (text.ltrim(" \t\r\n=").take_while(llvm::isAlnum).getAsInteger(0, version))
     return std::nullopt;
   return findVersionFault(version);
 }
