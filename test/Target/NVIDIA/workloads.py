@@ -5,13 +5,14 @@
 # RUN:   --profiles --variants plain time_major feature_major odd
 # RUN: %python %s %t
 
+import itertools
 import sys
 from pathlib import Path
 
-from targets import assemble
+from targets import ARCHS, assemble
 
 folder = Path(sys.argv[1])
 programs = sorted(folder.glob("*.mlir"))
 assert programs
-for program in programs:
-    assemble(program, "main", folder)
+for program, arch in zip(programs, itertools.cycle(ARCHS)):
+    assemble(program, "main", folder, [arch])
