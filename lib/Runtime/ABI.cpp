@@ -222,7 +222,6 @@ struct Services {
 using rf::runtime::Gemm;
 using rf::runtime::Services;
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
 void _mlir_ciface_rf_input(RFBytes *result, int64_t input) { *result = Services::input(input); }
 
 void _mlir_ciface_rf_output(RFBytes *result, int64_t output) { *result = Services::output(output); }
@@ -319,7 +318,6 @@ void _mlir_ciface_rf_gemm_f64(const RFMatrices *lhs, const RFMatrices *rhs,
     gpu.multiply(Gemm::from(sizeof(double), *lhs, *rhs, *residual, *bias, *result, epilogue));
   });
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 void rf_parallel_for(rf::runtime::TaskBody body, void *captures, int64_t tasks, int64_t work,
                      int64_t scratchBytes, int64_t hasInnerLoops) {

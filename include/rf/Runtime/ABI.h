@@ -25,7 +25,6 @@ struct RFMatrices {
   std::array<int64_t, 3> sizes, strides;
 };
 
-// NOLINTBEGIN(bugprone-reserved-identifier): MLIR chooses the prefix.
 void _mlir_ciface_rf_input(RFBytes *result, int64_t input);
 /// Allocates an output over the extents of its dims.
 void _mlir_ciface_rf_output(RFBytes *result, int64_t output);
@@ -101,7 +100,6 @@ void _mlir_ciface_rf_gemm_f32(const RFMatrices *lhs, const RFMatrices *rhs,
 void _mlir_ciface_rf_gemm_f64(const RFMatrices *lhs, const RFMatrices *rhs,
                               const RFMatrices *residual, const RFMatrices *bias,
                               const RFMatrices *result, int64_t epilogue);
-// NOLINTEND(bugprone-reserved-identifier)
 
 /// Runs `tasks` tasks of about `work` element operations each. Inside a task, a loop is parallel
 /// only if the one around it was left serial, which `hasInnerLoops` allows.

@@ -5,7 +5,7 @@
 #ifndef RF_MODEL_H
 #define RF_MODEL_H
 
-#include <stdint.h> /* NOLINT(modernize-deprecated-headers) */
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
