@@ -28,15 +28,19 @@ inline nb::str toText(std::string_view bytes) {
   throw nb::python_error();
 }
 
-/// Runs `action`, and raises a runtime::Error from it as `type`.
-template <typename Action>
-auto raisingAs(nb::handle type, Action action) {
+/// Runs `action`, and raises a runtime::Error from it as `type`: a class, or a name for errorClass,
+/// which is looked up only then.
+template <typename Type, typename Action>
+auto raisingAs(Type type, Action action) {
   try {
     return action();
   } catch (const runtime::DeviceError &error) {
     raise(errorClass("DeviceError"), error.what());
   } catch (const runtime::Error &error) {
-    raise(type, error.what());
+    if constexpr (std::is_same_v<Type, const char *>)
+      raise(errorClass(type), error.what());
+    else
+      raise(type, error.what());
   }
 }
 

@@ -41,18 +41,6 @@ static void forEntry(const char *role, const nb::str &key, Action action) {
   }
 }
 
-/// Runs `action`, and raises the runtime's errors as those of a call.
-template <typename Action>
-static auto asCall(Action action) {
-  try {
-    return action();
-  } catch (const runtime::DeviceError &error) {
-    raise(errorClass("DeviceError"), error.what());
-  } catch (const Error &error) {
-    raise(errorClass("InputError"), error.what());
-  }
-}
-
 static bool isComplex(const runtime::Key &key, const std::vector<runtime::TensorSpec> &tensors) {
   return !key.isSize && tensors[key.index].isComplex;
 }
@@ -114,7 +102,7 @@ private:
 
 nb::dict Function::call(nb::handle inputs) const {
   nb::object entries = asDict(inputs);
-  return asCall([&] {
+  return raisingAs("InputError", [&] {
     Call call(*this);
     bool isForTorch = false;
     for (size_t i = 0; i < inputKeys.size(); ++i)
@@ -169,7 +157,7 @@ void PositionalFunction::pass(Function::Call &call, const nb::list &entries) con
 }
 
 nb::list PositionalFunction::call(const nb::list &entries) const {
-  return asCall([&] {
+  return raisingAs("InputError", [&] {
     Function::Call call(function);
     pass(call, entries);
     std::vector<Array> results = call.run(/*isForTorch=*/true);
@@ -183,7 +171,7 @@ nb::list PositionalFunction::call(const nb::list &entries) const {
 
 std::pair<nb::list, std::unique_ptr<PausedCall>>
 PositionalFunction::start(const nb::list &entries) const {
-  return asCall([&] {
+  return raisingAs("InputError", [&] {
     auto paused = std::make_unique<PausedCall>();
     paused->owner = nb::find(this);
     paused->call = std::make_unique<Function::Call>(function);
@@ -230,7 +218,7 @@ nb::list PausedCall::resume(const nb::list &answers) {
   const auto &positional = nb::cast<const PositionalFunction &>(owner);
   const runtime::Signature &signature = positional.function.engine->getSignature();
   std::span answered(signature.pause.value().answered);
-  return asCall([&] {
+  return raisingAs("InputError", [&] {
     std::vector<nb::object> holders(answers.size());
     std::vector<Array> arrays;
     for (size_t i = 0; i < holders.size(); ++i) {

@@ -157,7 +157,7 @@ Function Source::compile(Target target, int threads, runtime::Precision precisio
     code = compileInProcess(*lowered, {{}, {}, target, {}, precision});
   }
   diagnostics.report(code);
-  return raisingAs(errorClass("CompileError"), [&] {
+  return raisingAs("CompileError", [&] {
     return Function(createNativeEngine(std::move(*code), weights, threads), toText(printed));
   });
 }
@@ -169,7 +169,7 @@ Function Source::interpret() const {
   Diagnostics diagnostics(context.get());
   OwningOpRef<ModuleOp> prepared = module.get().clone();
   diagnostics.report(prepareToInterpret(prepared->lookupSymbol<func::FuncOp>("main")));
-  return raisingAs(errorClass("CompileError"), [&] {
+  return raisingAs("CompileError", [&] {
     return Function(createInterpreterEngine(context, std::move(prepared), copies), toText(printed));
   });
 }

@@ -1,6 +1,5 @@
 """RETURNN's engine under torchrun: the config of docs/training.md, in two processes on the CPU."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,8 @@ from returnn.torch.data.pipeline import collate_batch
 from returnn.torch.frontend.bridge import rf_module_to_pt_module
 
 import distributed_config as config
-from harness import ROOT, call_python
+from doc_pages import blocks_of
+from harness import call_python
 
 # Each rank notes its first parameters, its batches and its last parameters.
 ON_THE_CPU = """
@@ -79,7 +79,7 @@ def test_two_ranks_see_each_sequence_once_and_end_like_one_process(tmp_path, mon
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(rf.run_ctx, "_run_ctx", None)
     sequences = write_files(tmp_path / "train")
-    documented = re.findall(r"```python\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.S)
+    documented = [code for language, code in blocks_of("docs/training.md") if language == "python"]
     parts = Path(config.__file__).read_text(), "import rf_mlir", documented[-1], ON_THE_CPU
     Path("config.py").write_text("\n".join(parts))
     call_python(
