@@ -10,6 +10,8 @@ from batches import GRADIENT, Array, Raw, is_size, valid_mask
 TOLERANCE = 1e-3
 #: The bound on the norm of actual - expected over that of expected, for a gradient.
 GRADIENT_TOLERANCE = 2e-3
+#: The same for any float result in bf16 or int8.
+NARROW_TOLERANCE = 0.15
 
 
 def _norm(values: Array) -> float:
@@ -33,6 +35,20 @@ def check_finite(raw: Raw) -> None:
     for key, value in raw.items():
         if (valid_mask(raw, key) & ~np.isfinite(value)).any():
             raise ValueError(f"wrong result: {key} is not finite")
+
+
+def largest_norm_error(actual: Raw, expected: Raw) -> float:
+    """The same as `largest_error` for a lower precision, in which only norms agree."""
+    floats = {k for k, v in expected.items() if v.dtype.kind == "f"}
+    largest_error(actual, {k: v for k, v in expected.items() if is_size(k)})
+    errors = _gradient_errors(actual, expected, np)
+    for key in floats - errors.keys():
+        valid = valid_mask(expected, key)
+        errors[key] = _norm((actual[key] - expected[key])[valid]) / _norm(expected[key][valid])
+    for key, error in errors.items():
+        if not error <= NARROW_TOLERANCE:
+            raise ValueError(f"wrong result: {key} is off by {error:.3g} of its norm")
+    return max(errors.values(), default=0.0)
 
 
 def largest_error(actual: Raw, expected: Raw, xp: ModuleType = np) -> float:

@@ -76,6 +76,8 @@ class Workload:
     is_training: bool = False
     #: Only in training. Each engine then has other results.
     has_dropout: bool = False
+    #: For the engines that have it. Eager RETURNN, the reference, stays in f32.
+    precision: str = "f32"
 
     @property
     def is_model(self) -> bool:
@@ -108,7 +110,9 @@ class Workload:
         import rf_mlir  # The GPU bundle uses the rest of this file, and has no compiler.
 
         extern_data, model, step = self.build_for_compiler()
-        rf_mlir.export(step, model=model, extern_data=extern_data, path=path)
+        rf_mlir.export(
+            step, model=model, extern_data=extern_data, path=path, precision=self.precision
+        )
 
     def valid_flops(self, raw_in: Raw) -> int | None:
         if not self.multiply_adds:

@@ -10,11 +10,11 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import peer_cache
 from batches import Raw
-from checking import check_finite, largest_error
+from checking import check_finite, largest_error, largest_norm_error
 from engine import Engine
 from loops import LOOPS
 from models import MODELS, SHALLOW_CONFORMER
@@ -66,13 +66,15 @@ class Options:
     #: The seconds for one reply.
     timeout: float
     verbose: bool
+    precision: str = "f32"
 
 
 class Server:
     """The methods that a `Worker` calls in its process."""
 
-    def __init__(self, engine: str, workload: str) -> None:
-        self.create, self.workload = ENGINES[engine], ALL_WORKLOADS[workload]
+    def __init__(self, engine: str, workload: str, precision: str) -> None:
+        self.create = ENGINES[engine]
+        self.workload = replace(ALL_WORKLOADS[workload], precision=precision)
         self.engine: Engine | None = None
         self.raw_in: Raw = {}
 
@@ -97,11 +99,12 @@ def _start(engine: str, workload: str, options: Options) -> Worker:
     settings = {"OMP_NUM_THREADS": str(options.threads), "RF_MLIR_CACHE": "off"}
     environment = defaults | peer_cache.VARIABLES | os.environ | settings
     log = sys.stderr if options.verbose else subprocess.DEVNULL
-    return Worker([sys.executable, __file__, engine, workload], environment, options.timeout, log)
+    command = [sys.executable, __file__, engine, workload, options.precision]
+    return Worker(command, environment, options.timeout, log)
 
 
 def measure(workload: str, profile: str, engines: list[str], options: Options) -> dict[str, Result]:
-    """Eager RETURNN always takes part, as the reference."""
+    """Eager RETURNN always takes part, as the reference. It is timed only in f32."""
     chosen = ALL_WORKLOADS[workload]
     engines = [name for name in engines if chosen.is_model or name not in ONLY_FOR_MODELS]
     if not chosen.is_training:
@@ -121,6 +124,8 @@ def measure(workload: str, profile: str, engines: list[str], options: Options) -
                     reference = expected.setdefault(seed, raw_out)
                     if chosen.has_dropout:
                         check_finite(reference | raw_out)  # Only eager gives all sizes.
+                    elif options.precision != "f32":
+                        errors.append(largest_norm_error(raw_out, reference))
                     else:
                         errors.append(largest_error(raw_out, reference))
                 results[engine].error = max(errors, default=0.0)
@@ -131,6 +136,9 @@ def measure(workload: str, profile: str, engines: list[str], options: Options) -
                 if engine == "eager":
                     return results
 
+        if options.precision != "f32":
+            workers.pop("eager").close()
+            del results["eager"]
         times: dict[str, list[float]] = {engine: [] for engine in workers}
         for _ in range(options.rounds):
             if chosen.is_model:

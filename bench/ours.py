@@ -1,5 +1,6 @@
 """The ways to run compiled code: from Python, as an executable, and as a C library."""
 
+import dataclasses
 import re
 import subprocess
 import time
@@ -23,7 +24,9 @@ def from_python(workload: Workload) -> Engine:
     """`rf_mlir.compile`, called with NumPy arrays. The compile time includes the trace."""
     extern_data, model, step = workload.build_for_compiler()
     start = time.perf_counter()
-    function = rf_mlir.compile(step, model=model, extern_data=extern_data, threads=THREADS)
+    function = rf_mlir.compile(
+        step, model=model, extern_data=extern_data, threads=THREADS, precision=workload.precision
+    )
     return Engine(function, None, time.perf_counter() - start, lambda: function.workspace_bytes)
 
 
@@ -47,12 +50,19 @@ def from_torch(workload: Workload) -> Engine:
 def jitted_steps(workload: Workload) -> Engine:
     """`rf_mlir.jit` in eager RETURNN: on a forward pass in autograd, or on the step of a search."""
     use_torch()
+    jit = rf_mlir.jit(precision=workload.precision)
     if not workload.is_training:
-        return Engine(run_with_steps(workload, rf_mlir.jit))
-    run, tiny = run_eagerly(workload, rf_mlir.jit), workload.inputs("tiny")
+        return Engine(run_with_steps(workload, jit))
+    run, tiny = run_eagerly(workload, jit), workload.inputs("tiny")
     start = time.perf_counter()
     run(tiny)
     return Engine(run, None, time.perf_counter() - start)
+
+
+def in_f32(workload: Workload) -> Engine:
+    """What a lower precision is compared with."""
+    create = jitted_steps if workload.is_training else from_python
+    return create(dataclasses.replace(workload, precision="f32"))
 
 
 def _call(*command: str | Path) -> str:
@@ -122,4 +132,5 @@ OURS: dict[str, Callable[[Workload], Engine]] = {
     "rf_mlir_jit": jitted_steps,
     "executable": executable,
     "library": library,
+    "rf_mlir_f32": in_f32,
 }

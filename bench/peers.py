@@ -6,6 +6,7 @@ run-time inputs.
 
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -17,6 +18,7 @@ from batches import Raw, is_size
 from definition import Program, Workload, Wrap
 from engine import THREADS, Engine, Run
 from gradients import RawStep, in_autograd, in_jax
+from onnx_runtimes import in_onnxruntime, in_openvino
 from peer_cache import cached_onnx
 
 OPSET = 18
@@ -140,6 +142,17 @@ def _opaque_ctc_loss() -> Callable[..., Any]:
     return ctc_loss
 
 
+def _under_autocast(step: RawStep) -> RawStep:
+    import torch
+
+    def run(raw: dict[str, Any]) -> dict[str, Any]:
+        with torch.autocast("cpu", torch.bfloat16):
+            results = step(raw)
+        return {k: v.float() if v.is_floating_point() else v for k, v in results.items()}
+
+    return run
+
+
 def _trace_static(workload: Workload, example: Raw) -> tuple[Any, tuple[Any, ...], list[str]]:
     """An FX graph for the padded shapes of `example`, its arguments, and its output names."""
     torch = use_torch()
@@ -147,6 +160,8 @@ def _trace_static(workload: Workload, example: Raw) -> tuple[Any, tuple[Any, ...
 
     program = template, model, _ = workload.build()
     step = _static_step(program, example)
+    if workload.precision == "bf16":
+        step = _under_autocast(step)
     if workload.is_training:
         step = in_autograd(step, template, model)
     names: list[str] = []
@@ -251,30 +266,29 @@ def _export_dynamic_onnx(workload: Workload, example: Raw, **options: Any) -> No
         )
 
 
-def _onnx_session(export: Callable[..., None], workload: Workload, example: Raw) -> Run:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
+def _onnx_session(
+    export: Callable[..., None],
+    workload: Workload,
+    example: Raw,
+    load: Callable[[Path, str], Run] = in_onnxruntime,
+) -> Run:
     shapes = {key: value.shape for key, value in example.items()}
     path = cached_onnx(
         f"{export.__name__} {workload.name} {shapes}",
         lambda f: export(workload, example, f=f, input_names=list(example), opset_version=OPSET),
     )
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    inputs = [node.name for node in session.get_inputs()]
-    outputs = [node.name for node in session.get_outputs()]
-
-    def run(raw_in: Raw) -> Raw:
-        results = session.run(outputs, {key: raw_in[key] for key in inputs})
-        return dict(zip(outputs, results, strict=True))
-
-    return run
+    return load(path, workload.precision)
 
 
 def onnxruntime_dynamic(workload: Workload) -> Engine:
     """ONNX Runtime as it is deployed: one export with dynamic axes serves all shapes."""
     return Engine(_onnx_session(_export_dynamic_onnx, workload, workload.inputs("tiny")))
+
+
+def openvino(workload: Workload) -> Engine:
+    """OpenVINO on the same export."""
+    example = workload.inputs("tiny")
+    return Engine(_onnx_session(_export_dynamic_onnx, workload, example, in_openvino))
 
 
 def one_at_a_time(run_batch: Run) -> Run:
@@ -302,6 +316,10 @@ def one_at_a_time(run_batch: Run) -> Run:
 def onnxruntime_per_seq(workload: Workload) -> Engine:
     """The same export on one sequence at a time, so that it computes no padding."""
     return Engine(one_at_a_time(onnxruntime_dynamic(workload).run))
+
+
+def openvino_per_seq(workload: Workload) -> Engine:
+    return Engine(one_at_a_time(openvino(workload).run))
 
 
 def onnxruntime_static(workload: Workload) -> Engine:
@@ -390,9 +408,17 @@ PEERS: dict[str, Callable[[Workload], Engine]] = {
     "onnxruntime_per_seq": onnxruntime_per_seq,
     "onnxruntime_static": onnxruntime_static,
     "onnxruntime_unrolled": onnxruntime_unrolled,
+    "openvino": openvino,
+    "openvino_per_seq": openvino_per_seq,
     "jax_jit": jax_jit,
     "transformers": transformers_generate,
 }
 #: These cannot run an op, which may reduce over the batch.
-ONLY_FOR_MODELS = {"onnxruntime_per_seq"}
+ONLY_FOR_MODELS = {"onnxruntime_per_seq", "openvino_per_seq"}
+#: Those that have each precision.
+PEERS_IN = {
+    "f32": list(PEERS),
+    "bf16": ["torch_compile", "openvino", "openvino_per_seq"],
+    "int8": ["onnxruntime", "onnxruntime_per_seq"],
+}
 TRAINING_PEERS = ["eager", "torch_compile", "jax_jit"]

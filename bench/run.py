@@ -14,7 +14,7 @@ from loops import LOOPS
 from measure import ENGINES, Options, measure
 from models import MODELS, SHALLOW_CONFORMER
 from ours import OURS
-from peers import PEERS, TRAINING_PEERS
+from peers import PEERS_IN, TRAINING_PEERS
 from training import TRAINING, training_name
 from workloads import add_selection, selected
 
@@ -29,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--dropout", action="store_true", help="with --train: drop out, and compare no results"
     )
+    parser.add_argument("--precision", choices=list(PEERS_IN), default="f32")
     parser.add_argument("--profiles", nargs="+", choices=PROFILES, default=["mixed"])
     parser.add_argument(
         "--engines",
@@ -50,13 +51,17 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("the models and loops have only the variant plain")
     if args.dropout and not args.train:
         parser.error("--dropout needs --train")
+    peers, baseline = PEERS_IN[args.precision], ["rf_mlir_f32"] * (args.precision != "f32")
+    if unable := [name for name in args.engines or () if name not in (*OURS, *peers)]:
+        parser.error(f"--precision {args.precision} does not work with {', '.join(unable)}")
     if args.train:
-        args.engines = args.engines or ["rf_mlir_jit", *TRAINING_PEERS]
+        trainers = [name for name in TRAINING_PEERS if name in peers]
+        args.engines = args.engines or ["rf_mlir_jit", *baseline, *trainers]
         unable = [name for name in args.workloads if training_name(name) not in TRAINING]
         unable += [name for name in args.engines if name not in (*OURS, *TRAINING_PEERS)]
         if unable:
             parser.error(f"--train does not work with {', '.join(unable)}")
-    args.engines = args.engines or ["rf_mlir", "rf_mlir_jit", *PEERS]
+    args.engines = args.engines or ["rf_mlir", "rf_mlir_jit", *baseline, *peers]
     return args
 
 
@@ -77,7 +82,7 @@ def main() -> int:
     args = parse_arguments()
     # XLA has no setting for its threads, but takes the cores that it may run on.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
-    options = Options(args.threads, args.rounds, args.timeout, args.verbose)
+    options = Options(args.threads, args.rounds, args.timeout, args.verbose, args.precision)
     groups = choose_groups(args)
     everything: dict[str, report.Results] = {profile: {} for profile in args.profiles}
     for profile in args.profiles:

@@ -181,6 +181,18 @@ def SkipFinished : RF_FunctionPass<"rf-skip-finished"> {
   }];
 }
 
+def ChoosePrecision : RF_FunctionPass<"rf-choose-precision"> {
+  let summary = "Give matmuls and attention the operand types of a precision";
+  let description = [{
+    The precision is the module's attribute `rf.precision`. With `"bf16"`, operands
+    are cast right after they are computed, before any views, so that kernels
+    store them in that type. With `"int8"`, weights become `i8` with a scale per
+    output channel, and the other operand `ui8` with a scale and a zero per row.
+    Elementwise ops scale the `i32` sums back. All other ops keep their types.
+    [precision.md](precision.md) says which products stay wider.
+  }];
+}
+
 def ArrangeProducts : RF_FunctionPass<"rf-arrange-products"> {
   let summary = "Choose the rows and columns of each matmul, and pack its weights";
   let description = [{
@@ -190,6 +202,9 @@ def ArrangeProducts : RF_FunctionPass<"rf-arrange-products"> {
     reads it. Since the tiles depend on weights alone, they are made at load.
     Each call makes them for an input that is no matrix, such as a filter, and
     for one that a loop would transpose in each iteration.
+
+    In the tiles of `bf16` and `i8` weights, each column has 2 or 4 neighbors along
+    the summed dims next to each other, which make a word of 32 bits.
 
     A sum over frames, such as the gradient of a weight, takes windows as its
     rows. Otherwise its columns are the innermost dim of its result.
@@ -261,9 +276,19 @@ def CPUTileProducts : Pass<"rf-cpu-tile-products", "::mlir::ModuleOp"> {
     meanwhile: by its start, or as a whole view if that has another stride. A
     `linalg.transpose` calls one that shuffles square blocks. Each function is
     generated once per module.
+
+    A `linalg.generic` with the attribute `dot` is a product of words that hold
+    `bf16` or 8-bit numbers. Without an instruction for those, the words are taken
+    apart, and a remark says so.
   }];
-  let options = [Option<"vectorBits", "vector-bits", "unsigned", "256", "Width of a register">];
-  let dependentDialects = ["::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "256", "Width of a register">,
+    Option<"hasBF16", "has-bf16", "bool", "false", "Use AVX-512 BF16">,
+    Option<"hasVNNI", "has-vnni", "bool", "false", "Use AVX-512 VNNI or AVX-VNNI">
+  ];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+  ];
 }
 
 def CPUVectorize : Pass<"rf-cpu-vectorize", "::mlir::func::FuncOp"> {

@@ -16,7 +16,8 @@ def RF_MatmulOp : RF_Op<"matmul", [Pure]> {
     ```
 
     Constraints:
-    - The operands and the result hold numbers of one type.
+    - The operands and the result hold numbers of one type. Or the result is wider:
+      `f32` for `bf16` times `bf16`, and `i32` for `ui8` times `i8`.
     - Every dim in `over` is a dim of both operands, listed once.
     - The result has the other dims of both.
   }];
@@ -40,7 +41,8 @@ def RF_AttentionOp : RF_Op<"attention", [Pure]> {
     ```
 
     Constraints:
-    - The operands and the result hold floats of one type.
+    - The operands and the result hold floats of one type. With `f32`, the values
+      may be `bf16`, and the kernel then rounds their weights to that too.
     - `over` is one dim, which the scores and the values have.
     - The result has the other dims of both, and the factors have only dims of the scores.
   }];

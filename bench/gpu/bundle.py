@@ -26,6 +26,7 @@ SHARED = (
     "gradients",
     "loops",
     "models",
+    "onnx_runtimes",
     "peer_cache",
     "peers",
     "training",

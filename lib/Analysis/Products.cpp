@@ -3,6 +3,7 @@
 #include "rf/Analysis/Views.h"
 #include "rf/IR/Blocks.h"
 #include "rf/IR/DTypes.h"
+#include "rf/IR/Precision.h"
 
 namespace rf {
 
@@ -53,10 +54,13 @@ static bool hasAtLeast(DimsRef dims, int64_t count) {
   return !areStatic(dims) || staticVolume(dims) >= count;
 }
 
-static bool isTiled(Type element, DimsRef space, DimsRef over) {
+static bool isWideFloat(Value tensor) {
+  return elementTypeOf(tensor).isF32() || elementTypeOf(tensor).isF64();
+}
+
+static bool isTiled(DimsRef space, DimsRef over) {
   // At each time, a sum over the batch sees other sequences.
-  return (element.isF32() || element.isF64()) && staticVolume(space) > 0 &&
-         isSubset(maskedDims(space, over), over);
+  return staticVolume(space) > 0 && isSubset(maskedDims(space, over), over);
 }
 
 std::optional<MatmulLayout> MatmulLayout::of(Value lhs, Value rhs, DimsRef over) {
@@ -65,7 +69,8 @@ std::optional<MatmulLayout> MatmulLayout::of(Value lhs, Value rhs, DimsRef over)
   Dims rows = dynamicFirst(subtract(ownRows, parents));
   Dims columns = dynamicFirst(subtract(subtract(dimsOf(rhs), dimsOf(lhs)), parents));
   Dims depth = dynamicFirst(subtract(over, parents));
-  if (!isTiled(elementTypeOf(lhs), space, over) || !hasAtLeast(rows, 2) || !hasAtLeast(depth, 2) ||
+  if (!(isWideFloat(lhs) || findWideSum(elementTypeOf(lhs), elementTypeOf(rhs))) ||
+      !isTiled(space, over) || !hasAtLeast(rows, 2) || !hasAtLeast(depth, 2) ||
       !hasAtLeast(columns, kFewestColumns))
     return std::nullopt;
 
@@ -90,10 +95,27 @@ std::optional<MatmulLayout> MatmulLayout::of(MatmulOp op) {
 bool areSiblings(MatmulOp a, MatmulOp b) {
   std::optional<MatmulLayout> first = MatmulLayout::of(a), second = MatmulLayout::of(b);
   return first && second && (a.getLhs() == b.getLhs() || a.getRhs() == b.getRhs()) &&
-         a.getOver() == b.getOver() && isSameSet(dimsOf(a.getLhs()), dimsOf(b.getLhs())) &&
+         elementTypeOf(a) == elementTypeOf(b) && a.getOver() == b.getOver() &&
+         isSameSet(dimsOf(a.getLhs()), dimsOf(b.getLhs())) &&
          first->rows.allDims() == second->rows.allDims() &&
          isSameSet(dimsOf(a.getRhs()), dimsOf(b.getRhs())) &&
          first->columns.dims() == second->columns.dims();
+}
+
+DimAttr MatmulLayout::findWordDim(Type operand) const {
+  Dims dims = withoutUnitDims(depth.dims());
+  bool isWhole = !dims.empty() && areStatic(dims) && !depth.sequences &&
+                 (dims.size() == 1 || staticVolume(dims.back()) % countPerWord(operand) == 0);
+  return isWhole ? dims.back() : DimAttr();
+}
+
+bool isMergeOfWords(Value tensor) {
+  auto merge = tensor.getDefiningOp<GatherOp>();
+  if (!merge || !matchMerge(merge) || merge.getAlong().size() != 2)
+    return false;
+  DimAttr part = toDims(merge.getAlong()).back();
+  int64_t count = countPerWord(elementTypeOf(tensor));
+  return count > 1 && part.getSize() == count && dimsOf(merge.getSource()).back() == part;
 }
 
 int64_t MatmulLayout::columnTile() const {
@@ -128,7 +150,7 @@ Dims AttentionLayout::resultOrder() const { return orderResult(grid, query, colu
 std::optional<AttentionLayout> AttentionLayout::of(Value scores, Value values, DimAttr key) {
   Dims space = uniteDims({scores, values}), columns = subtract(dimsOf(values), dimsOf(scores));
   Dims queries = subtract(subtract(dimsOf(scores), dimsOf(values)), parentsIn(space, key));
-  if (!isTiled(elementTypeOf(scores), space, key) || !hasAtLeast(queries, 2) ||
+  if (!isWideFloat(scores) || !isTiled(space, key) || !hasAtLeast(queries, 2) ||
       !areStatic(columns) || staticVolume(columns) > kMostFeatures || columns.empty() ||
       !intersect(columns, parentsIn(space)).empty() ||
       isBoundedByLengths(key, space) != isBoundedByLengths(key, dimsOf(scores)))
@@ -167,7 +189,7 @@ static std::optional<ScoreProduct> matchProduct(const AttentionLayout &layout, M
   auto ownDims = [&](Value side) { return subtract(subtract(dimsOf(side), over), layout.grid); };
   Dims outside = withAncestors(unite(layout.grid, {layout.query, layout.key, product.column}));
   if (!areStatic(over) || staticVolume(over) > kMostFeatures || withoutUnitDims(over).empty() ||
-      !intersect(over, outside).empty() || !isTiled(elementTypeOf(op), over, over) ||
+      !intersect(over, outside).empty() || !isWideFloat(op) || !isTiled(over, over) ||
       ownDims(product.rowSide) != Dims{layout.query} ||
       ownDims(product.columnSide) != Dims{product.column})
     return std::nullopt;

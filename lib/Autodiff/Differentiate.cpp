@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 #include "Backward.h"
 #include "rf/Autodiff/Passes.h"
+#include "rf/IR/Precision.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
 
@@ -104,6 +105,17 @@ LogicalResult expand(GradientOp op) {
   return success();
 }
 
+/// The rules for products know one type.
+void widenOperands(func::FuncOp function) {
+  TensorBuilder b(function);
+  for (Operation *op : opsOf(function))
+    if (isProduct(op) && hasNarrowOperands(op)) {
+      b.moveTo(op);
+      for (OpOperand &use : op->getOpOperands())
+        use.set(b.cast(use.get(), elementTypeOf(op->getResult(0))));
+    }
+}
+
 /// `--rf-decompose` joins the two ops again.
 void splitAttention(func::FuncOp function) {
   TensorBuilder b(function);
@@ -132,6 +144,11 @@ struct Differentiate final : ProgramPass<impl::DifferentiateBase<Differentiate>>
   }
 
   LogicalResult expandAll(func::FuncOp function) {
+    if (precisionOf(function) == Precision::Int8)
+      return emitError(opsOf<GradientOp>(function).front().getLoc())
+             << "the precision 'int8' has no gradients; train in 'bf16', or call the function "
+                "under torch.no_grad()";
+    widenOperands(function);
     OpPassManager passes(func::FuncOp::getOperationName());
     addPassesThatRemovePadding(passes);
     if (failed(runPipeline(passes, function)))

@@ -8,11 +8,13 @@
 //===----------------------------------------------------------------------===//
 #include "Emitters.h"
 #include "GenericBuilder.h"
+#include "Scalars.h"
 #include "Schedule.h"
 #include "Tiles.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/Conversion/Passes.h"
+#include "rf/IR/Precision.h"
 
 namespace rf {
 namespace {
@@ -81,7 +83,8 @@ private:
         : ScoreProduct(found), depth(toDims(op.getOver())) {}
 
     Dims depth;
-    Matrix rows, columns, spare, sums;
+    Staged rows, columns;
+    Matrix sums;
     /// For a shifted product: memory for its index, and that index at the task's first query and
     /// key 0.
     Value cell, origin;
@@ -99,6 +102,8 @@ private:
     constexpr int64_t kPadding = 7;
     int64_t features = staticVolume(layout.columns) + kPadding, operand = block.keys * features;
     int64_t perRow = features + block.keys + kPadding + std::ssize(perQuery);
+    if (hasNarrowOperands(op))
+      perRow += (block.keys / 2) + kPadding;
     for (const Product &product : products) {
       int64_t depth = staticVolume(product.depth) + kPadding;
       int64_t width = block.keys + (std::abs(product.queryStep) * block.queries) + kPadding;
@@ -113,21 +118,25 @@ private:
     for (Product &product : products) {
       int64_t depth = staticVolume(product.depth), slope = std::abs(product.queryStep);
       int64_t width = sizes.keys + (slope * sizes.queries);
-      product.rows = tiles.allocate(sizes.queries, depth);
-      product.columns = tiles.allocateColumns(product.columnSide, product.depth, depth, width);
-      product.spare = tiles.allocateSpare(product.columnSide, product.depth, depth, width);
+      Type type = elementTypeOf(product.rowSide);
+      product.rows = tiles.allocateLeft(type, sizes.queries, depth);
+      product.columns = tiles.allocateRight(type, depth, width,
+                                            Tiles::runsAlong(product.columnSide, product.depth));
       product.sums = tiles.allocate(sizes.group, sizes.keys + (slope * sizes.group));
       if (product.shift)
         product.cell = memref::AllocaOp::create(b, MemRefType::get({1}, b.getI64Type()));
     }
-    values = tiles.allocate(sizes.keys, features);
+    values = tiles.allocateRight(elementTypeOf(op.getValues()), sizes.keys, features);
     if (storage.isOnGPU) {
-      SmallVector<Matrix *> operands{&values};
+      SmallVector<Matrix *> operands{&values.filled};
       for (Product &product : products)
-        operands.push_back(&product.columns);
+        operands.push_back(&product.columns.filled);
       tiles.overlay(operands);
     }
-    weights = tiles.allocate(sizes.group, sizes.keys);
+    scoreTile = tiles.allocate(sizes.group, sizes.keys);
+    weights = hasNarrowOperands(op)
+                  ? tiles.allocateLeft(elementTypeOf(op.getValues()), sizes.group, sizes.keys)
+                  : Staged{scoreTile, {}, /*isLeft=*/true};
     totals = tiles.allocate(sizes.queries, features);
     for (Matrix &numbers : perQuery)
       numbers = tiles.allocate(sizes.queries, 1);
@@ -203,7 +212,7 @@ private:
     sum.fill(b, box, number(b, 0));
     tiles.clear(totals, box.at(query).size, tiles.count(layout.columns, box));
     for (Product &product : products) {
-      tiles.fill(product.rows, product.rowSide, query, product.depth, box);
+      fetch(product.rows, product.rowSide, query, product.depth, box);
       if (product.shift)
         findOrigin(product, box);
     }
@@ -218,14 +227,18 @@ private:
     emitEpilogue(box);
   }
 
+  void fetch(const Staged &staged, Value tensor, DimsRef rows, DimsRef columns, const Box &box) {
+    tiles.fill(staged.filled, tensor, rows, columns, box);
+    tiles.finish(staged, tiles.count(rows, box), tiles.count(columns, box));
+  }
+
   void fetchColumns(Product &product, const Box &box) {
     Box band = withColumns(product, box);
     product.firstColumn = band.at(product.column).begin;
-    tiles.fill(product.columns, product.spare, product.columnSide, product.depth, product.column,
-               band);
+    fetch(product.columns, product.columnSide, product.depth, product.column, band);
   }
 
-  void fetchValues(const Box &box) { tiles.fill(values, op.getValues(), key, layout.columns, box); }
+  void fetchValues(const Box &box) { fetch(values, op.getValues(), key, layout.columns, box); }
 
   /// On a GPU, each operand is fetched only when it is needed, into the memory of the last one.
   void emitBlock(const Box &block) {
@@ -263,15 +276,16 @@ private:
         fetchColumns(product, box);
       Box band = withColumns(product, box);
       Span columns = band.at(product.column);
-      tiles.multiply(
-          tiles.shift(product.rows, row, b.index(0)),
-          tiles.shift(product.columns, b.index(0), b.sub(columns.begin, product.firstColumn)),
-          product.sums, box.at(query).size, columns.size, tiles.count(product.depth, box),
-          /*isFirst=*/b.boolean(true));
+      tiles.multiply(tiles.shift(tiles.operand(product.rows), row, b.index(0)),
+                     tiles.shift(tiles.operand(product.columns), b.index(0),
+                                 b.sub(columns.begin, product.firstColumn)),
+                     product.sums, box.at(query).size, columns.size,
+                     tiles.count(product.depth, box),
+                     /*isFirst=*/b.boolean(true));
       storage.tensors[product.op->getResult(0)] =
           tiles.place(product.sums, query, product.column, band);
     }
-    Buffer scores = tiles.place(weights, query, key, box);
+    Buffer scores = tiles.place(scoreTile, query, key, box);
     GenericBuilder generic(b, storage, box, {query, key});
     generic.skipPadding(causalDims());
     Value score = generic.evaluate(op.getScores());
@@ -298,14 +312,15 @@ private:
 
   void emitWeights(const Box &box) {
     raiseMaximum(box);
-    Buffer scores = tiles.place(weights, query, key, box);
+    Buffer scores = tiles.place(scoreTile, query, key, box);
     GenericBuilder generic(b, storage, box, {query, key});
     generic.skipPadding(causalDims());
     Value score = generic.read(scores);
     Value weight = exponential(generic.builder(), score, generic.read(shift));
     Value factor = op.getFactors() ? generic.evaluate(op.getFactors()) : Value();
-    generic.store(scores,
-                  factor ? arith::MulFOp::create(generic.builder(), weight, factor) : weight);
+    Value scaled = factor ? arith::MulFOp::create(generic.builder(), weight, factor) : weight;
+    Buffer target = tiles.place(weights.filled, query, key, box);
+    generic.store(target, emitConversion(generic.builder(), scaled, element, target.element));
     generic.accumulate(sum, ReduceMode::Sum, weight);
     generic.finish();
   }
@@ -320,12 +335,17 @@ private:
       generic.store(total, arith::MulFOp::create(generic.builder(), old, generic.read(scale)));
       generic.finish();
     });
-    tiles.multiply(weights, values, tiles.shift(totals, row, b.index(0)), box.at(query).size,
+    if (Value parts = b.index(countPerWord(elementTypeOf(op.getValues()))); isCausal)
+      shared = b.mul(b.div(shared, parts), parts);
+    else
+      tiles.finish(weights, box.at(query).size, shared);
+    tiles.multiply(tiles.operand(weights), tiles.operand(values),
+                   tiles.shift(totals, row, b.index(0)), box.at(query).size,
                    tiles.count(layout.columns, box), shared, /*isFirst=*/b.boolean(false));
     if (!isCausal)
       return;
-    Buffer weight = tiles.place(weights, query, key, box);
-    Buffer value = tiles.place(values, key, layout.columns, box);
+    Buffer weight = tiles.place(weights.filled, query, key, box);
+    Buffer value = tiles.place(values.filled, key, layout.columns, box);
     box[key] = {b.add(box.at(key).begin, shared), b.sub(box.at(key).size, shared)};
     GenericBuilder generic(b, storage, box, unite({query, key}, loops));
     generic.skipPadding(key);
@@ -367,7 +387,9 @@ private:
   bool isCausal;
   BlockSizes sizes;
   SmallVector<Product, 2> products;
-  Matrix values, weights, totals;
+  /// The weights replace the scores, unless they are narrower.
+  Staged values, weights;
+  Matrix scoreTile, totals;
   std::array<Matrix, 5> perQuery;
   Value firstQuery;
   /// Per query: the highest score with and without the present block, what the weights are relative

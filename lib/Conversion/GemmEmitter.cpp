@@ -25,7 +25,8 @@ class GemmEmitter {
 public:
   GemmEmitter(CodeBuilder &b, Storage &storage, const GemmPlan &plan)
       : b(b), storage(storage), plan(plan), element(elementTypeOf(plan.calls.front().value)),
-        framed(plan.sumsFrames ? plan.depth : plan.rows), elementBytes(element.isF32() ? 4 : 8) {
+        operand(elementTypeOf(MatmulOp(plan.calls.front().op).getLhs())),
+        framed(plan.sumsFrames ? plan.depth : plan.rows) {
     bool hasSequences =
         plan.ragged ||
         (framed.size() > 1 && (!framed[1].isStatic() || staticVolume(framed[1]) > kTaskSize));
@@ -56,48 +57,60 @@ private:
   /// Gives the frames of a chunk, or null if nothing is staged frame by frame.
   Value reserveStaging(Value frames) {
     stagedResults.resize(plan.calls.size());
-    SmallVector<std::pair<Value *, Value>> parts, wholeParts;
-    auto add = [&](Value &staged, bool hasFrames) {
+    struct Part {
+      Value *memory;
+      Type type;
+      Value elements;
+    };
+    SmallVector<Part> parts, wholeParts;
+    auto add = [&](Value &staged, Type type, bool hasFrames) {
       (hasFrames ? parts : wholeParts)
-          .emplace_back(&staged, count(hasFrames ? perFrame(plan.columns) : wholeDims()));
+          .push_back({&staged, type, count(hasFrames ? perFrame(plan.columns) : wholeDims())});
+    };
+    auto bytesOf = [&](const Part &part) {
+      return b.mul(part.elements, b.index(part.type.getIntOrFloatBitWidth() / 8));
     };
     if (llvm::any_of(plan.calls, [](const GemmPlan::Call &call) { return !call.lhs; }))
-      parts.emplace_back(&stagedLhs, count(perFrame(plan.sumsFrames ? plan.rows : plan.depth)));
+      parts.push_back(
+          {&stagedLhs, operand, count(perFrame(plan.sumsFrames ? plan.rows : plan.depth))});
     for (auto [call, staged] : llvm::zip_equal(plan.calls, stagedResults)) {
       if (!call.result)
-        add(staged, !plan.sumsFrames);
+        add(staged, element, !plan.sumsFrames);
       if (!call.rhs)
         stagedRhs[MatmulOp(call.op).getRhs()] = {};
     }
     for (auto &[rhs, staged] : stagedRhs)
-      add(staged, plan.sumsFrames);
-    Value step, one = b.index(1), size = b.index(elementBytes);
+      add(staged, operand, plan.sumsFrames);
+    Value step, one = b.index(1);
     if (!parts.empty()) {
-      Value frameSize = b.index(0);
-      for (auto [part, elements] : parts)
-        frameSize = b.add(frameSize, elements);
-      Value limit = b.div(b.callRuntime("rf_staging_limit", b.getIndexType(), {}).front(), size);
+      Value frameBytes = b.index(0);
+      for (const Part &part : parts)
+        frameBytes = b.add(frameBytes, bytesOf(part));
+      Value limit = b.callRuntime("rf_staging_limit", b.getIndexType(), {}).front();
       frames = b.max(frames, one);
-      step = b.ceilDiv(frames, b.ceilDiv(frames, b.max(b.div(limit, b.max(frameSize, one)), one)));
-      for (auto &[part, elements] : parts)
-        elements = b.mul(elements, step);
+      step = b.ceilDiv(frames, b.ceilDiv(frames, b.max(b.div(limit, b.max(frameBytes, one)), one)));
+      for (Part &part : parts)
+        part.elements = b.mul(part.elements, step);
     }
     parts.append(wholeParts);
     if (parts.empty())
       return step;
 
     SmallVector<Value> offsets{b.index(0)};
-    for (auto [part, elements] : parts)
-      offsets.push_back(b.roundUp(b.add(offsets.back(), b.mul(elements, size)), kAlignment));
-    auto flat = [](Type type) { return MemRefType::get({ShapedType::kDynamic}, type); };
+    for (const Part &part : parts)
+      offsets.push_back(b.roundUp(b.add(offsets.back(), bytesOf(part)), kAlignment));
+    auto flat = [](Type type) {
+      return MemRefType::get({ShapedType::kDynamic}, storageType(type));
+    };
     Value bytes = b.callRuntime("rf_staging", flat(b.getI8Type()), offsets.back()).front();
     for (auto [part, offset] : llvm::zip(parts, offsets))
-      *part.first = memref::ViewOp::create(b, flat(element), bytes, offset, part.second);
+      *part.memory = memref::ViewOp::create(b, flat(part.type), bytes, offset, part.elements);
     return step;
   }
 
   Buffer whole(Value memory, DimsRef dims) {
-    return Buffer::dense(b, memory, element, dims, storage.extents(b, dims));
+    Type type = getElementTypeOrSelf(memory) == element ? element : operand;
+    return Buffer::dense(b, memory, type, dims, storage.extents(b, dims));
   }
 
   /// Staging memory as a tensor, of which it holds the present chunk.
@@ -178,8 +191,9 @@ private:
         offset = b.add(offset, b.mul(b.mul(first, count(minors)), strides[outer]));
     }
     SmallVector<int64_t> unknown(3, ShapedType::kDynamic);
-    auto type = MemRefType::get(
-        unknown, element, StridedLayoutAttr::get(b.getContext(), ShapedType::kDynamic, unknown));
+    auto type =
+        MemRefType::get(unknown, getElementTypeOrSelf(matrices.memory),
+                        StridedLayoutAttr::get(b.getContext(), ShapedType::kDynamic, unknown));
     return memref::ReinterpretCastOp::create(b, type, matrices.memory, offset, sizes, strides);
   }
 
@@ -194,7 +208,10 @@ private:
     if (plan.sumsFrames)
       epilogue = b.select(b.isBelow(b.index(0), first), b.index(runtime::kAddsResidual), epilogue);
     Value rhs = stagedRhs.lookup(MatmulOp(call.op).getRhs());
-    b.callRuntime(element.isF32() ? "rf_gemm_f32" : "rf_gemm_f64", {},
+    b.callRuntime(operand.isBF16()  ? "rf_gemm_bf16"
+                  : operand.isF32() ? "rf_gemm_f32"
+                                    : "rf_gemm_f64",
+                  {},
                   {view(call.lhs, stagedLhs, plan.rows, plan.depth),
                    view(call.rhs, rhs, plan.depth, plan.columns), term(call.residual),
                    term(call.bias), result, epilogue});
@@ -269,10 +286,10 @@ private:
   CodeBuilder &b;
   Storage &storage;
   const GemmPlan &plan;
-  Type element;
+  /// Those of the sums and of both sides.
+  Type element, operand;
   /// Chunks are cut along the first one or two dims of `framed`, whose positions are the frames.
   DimsRef framed, frameDims, minors;
-  int64_t elementBytes;
   /// The left sides take turns in one memory.
   Value stagedLhs;
   llvm::SmallMapVector<Value, Value, 2> stagedRhs;

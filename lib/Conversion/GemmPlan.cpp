@@ -1,13 +1,16 @@
 #include "GemmPlan.h"
 
 #include "rf/Analysis/Views.h"
+#include "rf/IR/DTypes.h"
+#include "rf/IR/Precision.h"
 #include "rf/Kernels/Stage.h"
 
 namespace rf {
 
 std::optional<GemmShape> GemmShape::of(KernelOp kernel) {
   auto products = kernel.getOps<MatmulOp>();
-  if (products.empty() || !kernel.getOps<AttentionOp>().empty())
+  if (products.empty() || !isFloat(elementTypeOf(*products.begin())) ||
+      !kernel.getOps<AttentionOp>().empty())
     return std::nullopt;
   MatmulOp op = *products.begin();
   DimsRef left = dimsOf(op.getLhs()), right = dimsOf(op.getRhs()), result = dimsOf(op);
@@ -77,10 +80,10 @@ std::optional<StoredMatrices> GemmPlan::findRows(Value tensor) const {
 bool GemmPlan::absorb(Call &call, Operation *op) const {
   if (isa<TransposeOp>(op))
     return true;
-  // The library may have no epilogue for batches, or for a size of 1.
+  // The library may have no epilogue for batches, for a size of 1, or for operands of another type.
   auto elementwise = dyn_cast<ElementwiseOp>(op);
-  if (!elementwise || call.appliesRelu || !withoutUnitDims(batch).empty() ||
-      !areStatic(unite(depth, columns)))
+  if (!elementwise || call.appliesRelu || hasNarrowOperands(call.op) ||
+      !withoutUnitDims(batch).empty() || !areStatic(unite(depth, columns)))
     return false;
   if (elementwise.getKind() == ElementwiseKind::Relu)
     return call.appliesRelu = true;

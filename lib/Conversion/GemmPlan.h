@@ -7,7 +7,8 @@ namespace rf {
 
 /// The dims of matmuls whose lengths let each be one batch of equal products of matrices.
 struct GemmShape {
-  /// None for an attention, or if any lengths matter but those of one dim of the rows or depth.
+  /// None for an attention or integers, or if any lengths matter but those of one dim of the rows
+  /// or depth.
   static std::optional<GemmShape> of(KernelOp kernel);
 
   Dims batch, rows, columns, depth;

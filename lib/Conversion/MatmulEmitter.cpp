@@ -14,6 +14,7 @@
 #include "Schedule.h"
 #include "Tiles.h"
 #include "rf/Analysis/Views.h"
+#include "rf/IR/Precision.h"
 
 #include <numeric>
 
@@ -94,23 +95,31 @@ private:
   void allocate() {
     int64_t height = plan.tileRows * plan.rows.inner(), width = plan.tileWidth();
     int64_t block = plan.blockDepth * plan.depth.inner();
+    // A few taps would leave most lanes idle.
+    bool fillsVectors = withoutUnitDims(rows).back().getSize().value_or(kLanes) >= kLanes / 2;
     for (Value lhs : plan.stagedRows)
-      stagedRows[lhs] = tiles.allocateRows(lhs, rows, height, block);
+      stagedRows[lhs] = tiles.allocateLeft(elementTypeOf(lhs), height, block,
+                                           fillsVectors && Tiles::runsAlong(lhs, rows));
     for (auto [i, product] : llvm::enumerate(products)) {
       if (!chunks && i >= plan.room.size())
         ownSums.push_back(tiles.allocate(height, width));
-      spares.push_back(product.packing || product.right
-                           ? Matrix()
-                           : tiles.allocateSpare(product.rhs, depth, block, width));
-      if (!stagedColumns.memory && !product.readsRightInPlace())
-        stagedColumns = tiles.allocateColumns(product.rhs, depth, block, width);
+      bool isTransposed = isFilledTransposed(product);
+      if (!stagedColumns[isTransposed].filled.memory && !product.readsRightInPlace())
+        stagedColumns[isTransposed] =
+            tiles.allocateRight(elementTypeOf(product.rhs), block, width, isTransposed);
     }
+  }
+
+  bool isFilledTransposed(const Product &product) const {
+    return !product.right && Tiles::runsAlong(product.rhs, depth);
   }
 
   /// The other sequences follow the first one, as if it were that long.
   Matrix locate(const StoredMatrix &stored, const Box &box) {
-    return {stored.buffer.memory, stored.buffer.address(b, cornerOf(box)), stored.stride,
-            stored.isTransposed};
+    Type element = stored.buffer.element;
+    return tiles.operand(Matrix{stored.buffer.memory, stored.buffer.address(b, cornerOf(box)),
+                                stored.stride, stored.isTransposed,
+                                countPerWord(element) > 1 ? element : Type()});
   }
 
   Matrix locateRows(const StoredMatrix &stored, Box box) {
@@ -125,31 +134,41 @@ private:
     GatherOp merge = product.packing;
     if (!merge)
       return product.right ? locate(*product.right, box) : Matrix();
-    for (auto [dim, position] :
-         llvm::zip_equal(toDims(merge.getAlong()), ArrayRef{place.tile, b.index(0)}))
-      box[dim] = {position, {}};
-    return locate({storage.tensors.at(merge.getSource()), b.index(plan.tileWidth())}, box);
+    auto enter = [&](GatherOp pieces, Value position) {
+      Dims along = toDims(pieces.getAlong());
+      box[along[0]] = {position, {}};
+      box[along[1]] = {b.index(0), {}};
+      return pieces.getSource();
+    };
+    Value source = enter(merge, place.tile), parts = b.index(plan.parts);
+    if (product.words)
+      source = enter(product.words, b.div(box.at(matchMerge(product.words)).begin, parts));
+    return locate({storage.tensors.at(source), b.index(plan.tileWidth() * plan.parts)}, box);
   }
 
   void stageRows(const Box &box) {
-    for (auto &staged : stagedRows)
+    for (auto &[lhs, staged] : stagedRows) {
       rowFrames.forEachPiece(box, [&](const Box &piece, Value row) {
         depthFrames.forEachPiece(piece, [&](const Box &part, Value step) {
-          tiles.fill(tiles.shift(staged.second, row, step), {}, staged.first, rows, depth, part);
+          tiles.fill(tiles.shift(staged.filled, row, step), lhs, rows, depth, part);
         });
       });
+      tiles.finish(staged, rowFrames.size(), depthFrames.size());
+    }
   }
 
   /// `stored` is the block in memory, transposed, if it is there.
-  Matrix stageColumns(size_t index, Matrix stored, const Box &box) {
+  Matrix stageColumns(const Product &product, Matrix stored, const Box &box) {
+    Staged staged = stagedColumns[isFilledTransposed(product)];
     if (stored.memory)
-      tiles.transpose(stored, stagedColumns, depthFrames.size(), tiles.count(columns, box));
+      staged = {stored, staged.filled};
     else
       depthFrames.forEachPiece(box, [&](const Box &piece, Value step) {
-        tiles.fill(tiles.shift(stagedColumns, step, b.index(0)), spares[index], products[index].rhs,
-                   depth, columns, piece);
+        tiles.fill(tiles.shift(staged.filled, step, b.index(0)), product.rhs, depth, columns,
+                   piece);
       });
-    return stagedColumns;
+    tiles.finish(staged, depthFrames.size(), tiles.count(columns, box));
+    return tiles.operand(staged);
   }
 
   /// Adds the products over the present frames of the depth. `after` is where the next block is.
@@ -161,13 +180,14 @@ private:
     Value height = rowFrames.size(), width = tiles.count(columns, box), steps = depthFrames.size();
     for (size_t i = 0; i < products.size(); ++i) {
       const Product &product = products[i];
-      Matrix left = product.left ? locateRows(*product.left, box) : stagedRows.lookup(product.lhs);
+      Matrix left = product.left ? locateRows(*product.left, box)
+                                 : tiles.operand(stagedRows.lookup(product.lhs));
       Matrix right = locateColumns(product, box, here), next;
       if (!storage.isOnGPU && plan.outerDepth.empty())
         next = locateColumns(products[(i + 1) % products.size()], box,
                              i + 1 == products.size() ? after : here);
       if (!product.readsRightInPlace())
-        right = stageColumns(i, right, box);
+        right = stageColumns(product, right, box);
       // With all its depth, a transposed tile is one piece of memory.
       tiles.multiply(left, right, sums[i], height, width, steps, isFirst,
                      {next, next.isTransposed && plan.isBlocked});
@@ -183,7 +203,7 @@ private:
       });
     Value one = b.index(1), begin = b.index(0), end = depthFrames.count(&box);
     if (chunks) {
-      Value share = b.ceilDiv(end, chunks);
+      Value share = b.roundUp(b.ceilDiv(end, chunks), plan.parts);
       begin = b.min(b.mul(chunk, share), end);
       end = b.min(b.add(begin, share), end);
     }
@@ -302,10 +322,11 @@ private:
   Tiles tiles;
   /// The rows of the present task, and the depth of its present block.
   Frames rowFrames, depthFrames;
-  llvm::SmallMapVector<Value, Matrix, 2> stagedRows;
-  Matrix stagedColumns;
+  llvm::SmallMapVector<Value, Staged, 2> stagedRows;
+  /// The right sides take turns in these. The second is for those that are filled transposed.
+  std::array<Staged, 2> stagedColumns;
   /// Per product. Those without room in a result have sums of their own.
-  SmallVector<Matrix> spares, sums, ownSums;
+  SmallVector<Matrix> sums, ownSums;
   /// If the depth is cut into chunks: their number, the task's own, and the sums of all.
   Value chunks, chunk;
   Matrix chunkSums;

@@ -2,6 +2,7 @@
 
 #include "StridedView.h"
 #include "rf/Analysis/Views.h"
+#include "rf/IR/Precision.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -60,9 +61,14 @@ MatmulPlan::MatmulPlan(const MatmulLayout &layout, KernelOp kernel, CodeBuilder 
                     op,
                     findMatrix(b, storage, op.getLhs(), rows, depth),
                     findMatrix(b, storage, op.getRhs(), depth, columns),
-                    findPacking(op.getRhs(), storage)};
-    if (product.packing)
+                    {},
+                    {}};
+    parts = countPerWord(elementTypeOf(product.rhs));
+    findPacking(product, storage);
+    if (product.packing || parts > 1)
       product.right.reset();
+    if (product.left && parts > 1 && !hasWholeWords(*product.left))
+      product.left.reset();
     if (!product.left)
       stagedRows.insert(product.lhs);
     products.push_back(product);
@@ -79,16 +85,45 @@ MatmulPlan::MatmulPlan(const MatmulLayout &layout, KernelOp kernel, CodeBuilder 
       room.push_back(*matrix);
 }
 
-GatherOp MatmulPlan::findPacking(Value rhs, const Storage &storage) const {
-  auto merge = rhs.getDefiningOp<GatherOp>();
+void MatmulPlan::findPacking(Product &product, const Storage &storage) const {
+  auto merge = product.rhs.getDefiningOp<GatherOp>();
   if (!merge || matchMerge(merge) != columns.major || merge.getAlong().size() != 2 ||
-      !storage.tensors.contains(merge.getSource()) || depth.sequences)
-    return {};
+      depth.sequences)
+    return;
   DimAttr lane = toDims(merge.getAlong()).back();
   Dims inner = unite(unite(depth.dims(), lane), columns.minors);
-  bool isPacked = lane.getSize() == tileColumns &&
-                  dimsOf(merge.getSource()).take_back(inner.size()) == DimsRef(inner);
-  return isPacked ? merge : GatherOp();
+  Value tiles = merge.getSource();
+  GatherOp words;
+  if (parts > 1) {
+    words = tiles.getDefiningOp<GatherOp>();
+    if (!isMergeOfWords(tiles) || matchMerge(words) != findWordDim(elementTypeOf(tiles)))
+      return;
+    Dims along = toDims(words.getAlong());
+    llvm::replace(inner, matchMerge(words), along[0]);
+    inner.push_back(along[1]);
+    tiles = words.getSource();
+  }
+  auto stored = storage.tensors.find(tiles);
+  if (stored == storage.tensors.end() || lane.getSize() != tileColumns ||
+      dimsOf(tiles).take_back(inner.size()) != DimsRef(inner) ||
+      (words && (storage.isOnGPU || !stored->second.memory.getDefiningOp<memref::ViewOp>())))
+    return;
+  product.packing = merge;
+  product.words = words;
+}
+
+bool MatmulPlan::hasWholeWords(const StoredMatrix &left) const {
+  const Buffer &buffer = left.buffer;
+  DimAttr last = findWordDim(buffer.element);
+  // A stride that is no constant is a multiple of one that is.
+  auto isWhole = [&](auto axis) {
+    return llvm::is_contained(depth.dims(), std::get<0>(axis)) ||
+           getConstantIntValue(std::get<1>(axis)).value_or(0) % parts == 0;
+  };
+  return !left.isTransposed && last && staticVolume(last) % parts == 0 &&
+         buffer.memory.getDefiningOp<memref::ViewOp>() &&
+         getConstantIntValue(buffer.offset).value_or(1) % parts == 0 &&
+         llvm::all_of(llvm::zip_equal(buffer.dims, buffer.strides), isWhole);
 }
 
 void MatmulPlan::chooseSizes(bool isOnGPU) {
@@ -112,11 +147,14 @@ void MatmulPlan::chooseSizes(bool isOnGPU) {
   int64_t block = isAlongDepth ? std::max(kBlockSize / tileWidth(), kDepthBlock) : kDepthBlock;
   blockDepth = isBlocked ? llvm::divideCeilSigned(isOnGPU ? kDepthBlockOnGPU : block, inner)
                          : depth.major.getSize().value_or(1);
+  if (isBlocked && inner == 1)
+    blockDepth = static_cast<int64_t>(llvm::alignTo(blockDepth, parts));
   bool isCopied = !llvm::all_of(products, std::mem_fn(&Product::readsRightInPlace));
   int64_t most = isOnGPU ? kRowsOnGPU : isCopied ? kRowsPerCopy : kRows;
   if (!stagedRows.empty())
-    most = std::min(
-        most, std::max(kStagedSize / (blockDepth * inner * std::ssize(stagedRows)), kFewRows / 2));
+    most =
+        std::min(most, std::max(parts * kStagedSize / (blockDepth * inner * std::ssize(stagedRows)),
+                                kFewRows / 2));
   if (areStatic(rows.allDims()))
     most = std::min(most, staticVolume(rows.allDims()));
   tileRows = std::max<int64_t>(most / rows.inner(), 1);

@@ -22,13 +22,16 @@ struct MatmulPlan : MatmulLayout {
 
     Value lhs, rhs, result;
     std::optional<StoredMatrix> left, right;
-    /// The merge by which `--rf-arrange-products` presents the right side as tiles, or null.
-    GatherOp packing;
+    /// The merges by which `--rf-arrange-products` presents the right side as tiles, or null. Only
+    /// a narrow one has words.
+    GatherOp packing, words;
   };
 
   int64_t tileWidth() const { return tileColumns * columns.inner(); }
 
   SmallVector<Product, 1> products;
+  /// The elements of an operand that are multiplied as one word.
+  int64_t parts = 1;
   /// The left sides that are no matrices in memory.
   SetVector<Value> stagedRows;
   /// The results whose memory can hold sums until the epilogue overwrites them. That way the cache
@@ -42,7 +45,8 @@ struct MatmulPlan : MatmulLayout {
   int64_t mostChunks = 1;
 
 private:
-  GatherOp findPacking(Value rhs, const Storage &storage) const;
+  void findPacking(Product &product, const Storage &storage) const;
+  bool hasWholeWords(const StoredMatrix &left) const;
   void chooseSizes(bool isOnGPU);
   void chooseChunks();
 };

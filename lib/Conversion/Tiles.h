@@ -11,6 +11,17 @@ struct Matrix {
   /// Whether the columns are consecutive instead. A product takes that on its left side on a CPU,
   /// and on its right side on a GPU.
   bool isTransposed = false;
+  /// The type of the elements if it is narrower than that of sums, also if `memory` holds words.
+  Type narrow = nullptr;
+};
+
+/// An operand of a product in the memory of a task.
+struct Staged {
+  /// What Tiles::fill writes.
+  Matrix filled;
+  /// Set if the product needs another form: transposed, or with words across the rows of `filled`.
+  Matrix copy;
+  bool isLeft = false;
 };
 
 /// The right side of the next product, which the cache can fetch meanwhile.
@@ -28,12 +39,14 @@ public:
 
   /// Room for a matrix, whose rows start at the boundaries of vectors. Call it at the top of a
   /// task.
-  Matrix allocate(int64_t rows, int64_t columns) { return allocate(rows, columns, false); }
-  /// The same for the left side of a product. A CPU keeps the order that `tensor` has in memory.
-  Matrix allocateRows(Value tensor, DimsRef own, int64_t rows, int64_t columns);
-  /// The same for the right side of a product. A GPU keeps the order that `tensor` has in memory.
-  Matrix allocateColumns(Value tensor, DimsRef depth, int64_t rows, int64_t columns);
-  /// Lets matrices that were just allocated take turns in the memory of the largest.
+  Matrix allocate(int64_t rows, int64_t columns) { return allocate(element, rows, columns, false); }
+  /// The same for the sides of a product. `isTransposed` is the order in which they are filled
+  /// fastest.
+  Staged allocateLeft(Type type, int64_t rows, int64_t depth, bool isTransposed = false);
+  Staged allocateRight(Type type, int64_t depth, int64_t columns, bool isTransposed = false);
+  /// Whether the memory behind `tensor` runs along `dims`.
+  static bool runsAlong(Value tensor, DimsRef dims);
+  /// Lets matrices that were just allocated take turns in the memory of the largest of their type.
   void overlay(ArrayRef<Matrix *> matrices);
   /// Room that all tasks of a kernel share. Call it before them, and once.
   Matrix reserve(Value rows, int64_t columns);
@@ -47,18 +60,17 @@ public:
 
   /// Evaluates the part of `tensor` within `box` into `matrix`.
   void fill(Matrix matrix, Value tensor, DimsRef rows, DimsRef columns, const Box &box);
-  /// The same, but through `spare` if that is set. It holds the transposed matrix.
-  void fill(Matrix matrix, Matrix spare, Value tensor, DimsRef rows, DimsRef columns,
-            const Box &box);
-  /// Room for the transpose of a matrix of that size, if the memory behind `tensor` runs along
-  /// `rows`.
-  Matrix allocateSpare(Value tensor, DimsRef rows, int64_t height, int64_t width);
-  /// Copies a matrix whose columns are consecutive in `source`.
-  void transpose(Matrix source, Matrix target, Value rows, Value columns);
+  /// Call it once so many rows and columns are filled.
+  void finish(const Staged &staged, Value rows, Value columns);
+  /// What a product takes after that.
+  Matrix operand(const Staged &staged);
+  /// The same for a matrix in place. A narrow one must have whole words along its rows.
+  Matrix operand(Matrix matrix);
 
   /// Gives a view of the part that it has set to 0.
   Value clear(Matrix matrix, Value rows, Value columns);
   /// Adds the product of `lhs` and `rhs` to `sums`, which starts from 0 if `isFirst` holds.
+  /// `depth` counts elements, not words.
   void multiply(Matrix lhs, Matrix rhs, Matrix sums, Value rows, Value columns, Value depth,
                 Value isFirst, Upcoming next = {});
 
@@ -69,7 +81,8 @@ public:
 
 private:
   int64_t strideFor(int64_t columns) const;
-  Matrix allocate(int64_t rows, int64_t columns, bool isTransposed);
+  Matrix allocate(Type type, int64_t rows, int64_t columns, bool isTransposed);
+  Matrix allocateWords(Type narrow, int64_t rows, int64_t columns, bool isTransposed);
   Value view(Matrix matrix, Value rows, Value columns);
 
   CodeBuilder &b;

@@ -57,7 +57,7 @@ static std::string computeKey(mlir::ModuleOp module, const CompileOptions &optio
       libdevice = (*file)->getBuffer();
   return digest({compiler, describeHost(), utostr(static_cast<unsigned>(options.target)),
                  join(options.entries, StringRef("\0", 1)), options.cpu, options.architecture,
-                 utostr(static_cast<unsigned>(options.precision)), libdevice, text});
+                 libdevice, text});
 }
 
 /// Entries are code that this process runs, so nobody else may have written them.

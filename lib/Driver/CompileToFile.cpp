@@ -1,6 +1,7 @@
 #include "CHeader.h"
 #include "Graph.h"
 #include "Link.h"
+#include "rf/Driver/ShrinkWeights.h"
 #include "rf/IR/Signature.h"
 
 #include "llvm/Support/MemoryBuffer.h"
@@ -31,6 +32,8 @@ static void complete(ModuleOp module, CompileOptions &options, Output &output) {
     throw runtime::Error("--emit=ptx and --arch need --target=cuda");
   if (isLinked(output.artifact) && output.path == "-")
     throw runtime::Error("an executable or a library needs a file name; give one with -o");
+  if (!output.shrunkWeights.empty() && !narrowsOperands(precisionOf(module)))
+    throw runtime::Error("--shrink-weights needs --precision=bf16 or int8");
   for (const std::string &entry : options.entries)
     if (llvm::count(options.entries, entry) > 1)
       throw runtime::Error("the entry point '", entry, "' is given twice");
@@ -73,6 +76,16 @@ static LogicalResult compileAndWrite(ModuleOp module, CompileOptions options, Ou
   complete(module, options, output);
   Progress progress(module.getContext());
   OutputFiles files;
+  if (!output.shrunkWeights.empty()) {
+    progress.setStep("shrinking the weights");
+    runtime::NamedArrays weights =
+        runtime::readSafetensors(output.weights, [](const std::string &) { return true; });
+    if (failed(shrinkWeights(module, weights)))
+      return failure();
+    for (runtime::NamedArray &weight : weights)
+      weight.array = weight.array.isPlain() ? weight.array : weight.array.copy();
+    writeSafetensors(files, output.shrunkWeights, weights);
+  }
   std::string bytes;
   if (output.artifact == Artifact::Graph) {
     FailureOr<std::string> graph = drawGraph(module, options, progress);

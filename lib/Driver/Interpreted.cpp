@@ -1,8 +1,11 @@
 #include "rf/Driver/Interpreted.h"
 
 #include "rf/Autodiff/Passes.h"
+#include "rf/Driver/Pipelines.h"
 #include "rf/IR/Blocks.h"
+#include "rf/IR/Precision.h"
 #include "rf/IR/Signature.h"
+#include "rf/Transforms/Passes.h"
 
 #include "llvm/ADT/ScopeExit.h"
 
@@ -10,11 +13,14 @@ namespace rf {
 using runtime::Array;
 
 LogicalResult prepareToInterpret(func::FuncOp function) {
-  if (opsOf<GradientOp>(function).empty())
-    return success();
   auto passes = PassManager::on<func::FuncOp>(function.getContext());
-  passes.addPass(createDifferentiate());
-  return passes.run(function);
+  if (narrowsOperands(precisionOf(function)) && function.getOps<KernelOp>().empty()) {
+    buildToProductsPipeline(passes, /*isForGPU=*/false);
+    passes.addPass(createChoosePrecision());
+  } else if (!opsOf<GradientOp>(function).empty()) {
+    passes.addPass(createDifferentiate());
+  }
+  return success(passes.size() == 0 || succeeded(passes.run(function)));
 }
 
 static interpreter::Tensor toTensor(DimsRef dims, const Array &array) {

@@ -35,6 +35,18 @@ FailureOr<std::string> isolateEntry(ModuleOp module, StringRef name) {
   return found;
 }
 
+LogicalResult requestPrecision(ModuleOp module, Precision precision) {
+  Precision before = precisionOf(module);
+  for (FunctionOpInterface program : findPrograms(module))
+    if (precision != before && (narrowsOperands(precision) || narrowsOperands(before)) &&
+        (program->hasAttr(kSignatureAttr) || !program.front().getOps<KernelOp>().empty()))
+      return emitError(module.getLoc())
+             << "the program's kernels are already formed in the precision '" << nameOf(before)
+             << "'";
+  setPrecision(module, precision);
+  return success();
+}
+
 static LogicalResult lower(ModuleOp module, bool isForGPU, const Processor &processor,
                            StringRef cpu, Progress &progress) {
   auto entry = module.lookupSymbol<FunctionOpInterface>(runtime::kEntrySymbol);
@@ -66,14 +78,14 @@ static llvm::Constant *defineText(llvm::Module &module, StringRef name, StringRe
 /// The runtime::DeviceCode, for which this moves `kernels` into the host's module.
 static llvm::Expected<llvm::Constant *> embed(std::unique_ptr<llvm::Module> kernels,
                                               llvm::Module &host, NativeModule &native,
-                                              const CompileOptions &options) {
+                                              const CompileOptions &options, Precision precision) {
+  auto inF32 = precision == Precision::TF32 ? runtime::Precision::TF32 : runtime::Precision::F32;
   auto *pointer = llvm::PointerType::get(*native.context, 0);
   auto *byte = llvm::Type::getInt8Ty(*native.context);
   auto deviceCode = [&](StringRef open, llvm::Constant *image) {
     auto function = host.getOrInsertFunction(open, pointer, pointer, byte);
-    return llvm::ConstantStruct::getAnon(
-        {cast<llvm::Constant>(function.getCallee()), image,
-         llvm::ConstantInt::get(byte, static_cast<uint8_t>(options.precision))});
+    return llvm::ConstantStruct::getAnon({cast<llvm::Constant>(function.getCallee()), image,
+                                          llvm::ConstantInt::get(byte, std::to_underlying(inF32))});
   };
   if (!kernels)
     return llvm::Constant::getNullValue(llvm::StructType::get(pointer, pointer, byte));
@@ -107,7 +119,8 @@ static LogicalResult translate(ModuleOp source, NativeModule &native,
   if (!host)
     return failure();
   native.processor.adopt(*host);
-  llvm::Expected<llvm::Constant *> code = embed(std::move(kernels), *host, native, options);
+  llvm::Expected<llvm::Constant *> code =
+      embed(std::move(kernels), *host, native, options, precisionOf(source));
   if (!code)
     return emitError(UnknownLoc::get(source.getContext()), llvm::toString(code.takeError()));
   for (llvm::GlobalValue &global : host->global_values())
@@ -149,7 +162,7 @@ static void defineCompiled(NativeModule &native) {
 
 FailureOr<NativeModule> NativeModule::from(ModuleOp source, const CompileOptions &options,
                                            Progress &progress) {
-  if (options.target == Target::CPU && options.precision != runtime::Precision::F32)
+  if (options.target == Target::CPU && precisionOf(source) == Precision::TF32)
     return emitError(UnknownLoc::get(source.getContext()),
                      "the precision 'tf32' needs an NVIDIA GPU, but the target is the CPU");
   auto recorded = source->getAttrOfType<StringAttr>(kProcessorAttr);

@@ -53,8 +53,14 @@ static void addExtensions(ExtensionPoint point, OpPassManager &functions) {
     addPasses(functions);
 }
 
+/// `passes` may run on a module or on one function.
+static OpPassManager &onFunctions(OpPassManager &passes) {
+  return passes.getOpName() == func::FuncOp::getOperationName() ? passes
+                                                                : passes.nest<func::FuncOp>();
+}
+
 void buildToCorePipeline(OpPassManager &passes) {
-  OpPassManager &functions = passes.nest<func::FuncOp>();
+  OpPassManager &functions = onFunctions(passes);
   addExtensions(ExtensionPoint::Surface, functions);
   functions.addPass(createDifferentiate());
   addPassesThatRemovePadding(functions);
@@ -70,17 +76,23 @@ void buildKernelsToLinalgPipeline(OpPassManager &passes, bool isForGPU) {
   passes.addPass(func::createDuplicateFunctionEliminationPass());
 }
 
-void buildToKernelsPipeline(OpPassManager &passes, bool isForGPU) {
-  // A GPU computes an exponential faster than it stores a row and loads it again.
-  constexpr unsigned kCostToShareOnGPU = 64;
+void buildToProductsPipeline(OpPassManager &passes, bool isForGPU) {
   buildToCorePipeline(passes);
-  OpPassManager &functions = passes.nest<func::FuncOp>();
+  OpPassManager &functions = onFunctions(passes);
   // cuBLASLt takes weights as they are, and is faster the wider they are.
   functions.addPass(createFoldViews({/*intoWeights=*/!isForGPU}));
   functions.addPass(createCSEPass());
   functions.addPass(createHoistInvariants());
   functions.addPass(createCSEPass());
   functions.addPass(createSkipFinished());
+}
+
+void buildToKernelsPipeline(OpPassManager &passes, bool isForGPU) {
+  // A GPU computes an exponential faster than it stores a row and loads it again.
+  constexpr unsigned kCostToShareOnGPU = 64;
+  buildToProductsPipeline(passes, isForGPU);
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createChoosePrecision());
   functions.addPass(createArrangeProducts({/*packWeights=*/!isForGPU}));
   functions.addPass(isForGPU ? createFormKernels({kCostToShareOnGPU, /*atLoad=*/false})
                              : createFormKernels());
@@ -98,7 +110,8 @@ void buildLinalgToCUDAPipeline(OpPassManager &passes) {
 }
 
 void buildLinalgToCPUPipeline(OpPassManager &passes, const Processor &processor, StringRef name) {
-  passes.addPass(createCPUTileProducts({processor.getVectorBits()}));
+  passes.addPass(
+      createCPUTileProducts({processor.getVectorBits(), processor.hasBF16(), processor.hasVNNI()}));
   passes.addNestedPass<func::FuncOp>(createCPUVectorize({processor.getVectorBits()}));
   passes.addPass(createCPUExpandMath({processor.getLibmvecBits()}));
   passes.addNestedPass<func::FuncOp>(createCSEPass());

@@ -1,5 +1,7 @@
 //===- Dialect.cpp - Registration, and the syntax of attributes and types -===//
 #include "rf/IR/DTypes.h"
+#include "rf/IR/FormatVersion.h"
+#include "rf/IR/Precision.h"
 #include "rf/IR/Signature.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -42,6 +44,17 @@ void RFDialect::initialize() {
 #include "rf/Ops.cpp.inc"
       >();
   addInterfaces<DimAliases>();
+}
+
+LogicalResult RFDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  if (attribute.getName() == kFormatVersionAttr)
+    return verifyFormatVersion(op, attribute.getValue());
+  if (auto name = dyn_cast<StringAttr>(attribute.getValue());
+      attribute.getName() == kPrecisionAttr && !(name && findPrecision(name) && isa<ModuleOp>(op)))
+    return mlir::emitError(op->getLoc())
+           << kPrecisionAttr << " must be on the module, and one of the strings "
+           << llvm::join(kPrecisionNames, ", ");
+  return success();
 }
 
 LogicalResult RFDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,

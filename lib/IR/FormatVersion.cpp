@@ -17,10 +17,8 @@ std::optional<std::string> findVersionFault(int64_t version) {
   return std::nullopt;
 }
 
-LogicalResult RFDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
-  if (attribute.getName() != kFormatVersionAttr)
-    return success();
-  auto version = dyn_cast<IntegerAttr>(attribute.getValue());
+LogicalResult verifyFormatVersion(Operation *op, Attribute value) {
+  auto version = dyn_cast<IntegerAttr>(value);
   if (!version || !version.getType().isSignlessInteger(64) || !isa<ModuleOp>(op))
     return op->emitError() << kFormatVersionAttr << " must be an i64 on the module";
   if (std::optional<std::string> fault = findVersionFault(version.getInt()))

@@ -1,10 +1,14 @@
 #include "Verify.h"
+#include "rf/IR/Precision.h"
 
 namespace rf {
 
-static LogicalResult verifyProduct(Operation *op, DimsRef over) {
+/// `wide` is the result's type if the operands may be narrower than it, and else null.
+static LogicalResult verifyProduct(Operation *op, DimsRef over, Type wide) {
   Type type = elementTypeOf(op->getOperand(0)), other = elementTypeOf(op->getOperand(1));
-  if (type != other || isBool(type))
+  if (wide && (type != other || elementTypeOf(op->getResult(0)) == wide))
+    type = wide;
+  else if (type != other || isBool(type))
     return op->emitOpError() << "needs numbers of one type, not " << dtypeName(type) << " and "
                              << dtypeName(other);
   for (Value operand : op->getOperands().take_front(2))
@@ -17,7 +21,10 @@ static LogicalResult verifyProduct(Operation *op, DimsRef over) {
                  succeeded(verifyResultType(op, op->getResult(0), type)));
 }
 
-LogicalResult MatmulOp::verify() { return verifyProduct(*this, toDims(getOver())); }
+LogicalResult MatmulOp::verify() {
+  return verifyProduct(*this, toDims(getOver()),
+                       findWideSum(elementTypeOf(getLhs()), elementTypeOf(getRhs())));
+}
 
 LogicalResult AttentionOp::verify() {
   if (!isFloat(elementTypeOf(getScores())))
@@ -28,7 +35,9 @@ LogicalResult AttentionOp::verify() {
       factors && (elementTypeOf(factors) != elementTypeOf(getScores()) ||
                   !isSubset(dimsOf(factors), dimsOf(getScores()))))
     return emitOpError("needs factors with the element type of the scores, and only dims of them");
-  return verifyProduct(*this, toDims(getOver()));
+  Type values = elementTypeOf(getValues()), wide = findWideSum(values, values);
+  return verifyProduct(*this, toDims(getOver()),
+                       wide == elementTypeOf(getScores()) ? wide : Type());
 }
 
 } // namespace rf

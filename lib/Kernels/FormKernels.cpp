@@ -35,6 +35,10 @@ void splitAtParents(ReduceOp op) {
 
 void expandToSum(MatmulOp op) {
   OpBuilder b(op);
+  for (OpOperand &use : op->getOpOperands())
+    if (elementTypeOf(use.get()) != elementTypeOf(op))
+      use.set(CastOp::create(b, op.getLoc(), TensorType::get(dimsOf(use.get()), elementTypeOf(op)),
+                             use.get()));
   Value wider = *llvm::max_element(
       op.getOperands(), [](Value x, Value y) { return dimsOf(x).size() < dimsOf(y).size(); });
   auto type = TensorType::get(unite(dimsOf(wider), uniteDims(op.getOperands())), elementTypeOf(op));

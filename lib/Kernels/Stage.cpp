@@ -2,6 +2,7 @@
 
 #include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
+#include "rf/IR/Precision.h"
 #include "rf/IR/Signature.h"
 
 namespace rf {
@@ -20,8 +21,8 @@ bool isCore(Operation &op) {
   if (auto gather = dyn_cast<GatherOp>(op))
     return !llvm::is_contained({GatherBounds::Checked, GatherBounds::Unmasked}, gather.getBounds());
   if (isProduct(&op))
-    return elementTypeOf(op.getResult(0)).getIntOrFloatBitWidth() >=
-           (isFloat(elementTypeOf(op.getResult(0))) ? 32 : 64);
+    return hasNarrowOperands(&op) || elementTypeOf(op.getResult(0)).getIntOrFloatBitWidth() >=
+                                         (isFloat(elementTypeOf(op.getResult(0))) ? 32 : 64);
   return isInlined(&op) || isa<KeepOp, StaticDimOp, BindDimOp, BucketizeOp, CumsumOp, SortOp,
                                SearchSortedOp, AssertOp, PauseOp, WhileOp, AppendOp, YieldOp>(op);
 }

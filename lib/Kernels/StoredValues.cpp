@@ -5,6 +5,7 @@
 #include "CostlyValues.h"
 #include "Layouts.h"
 #include "rf/Analysis/Loops.h"
+#include "rf/Analysis/Narrowing.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/DTypes.h"
@@ -83,7 +84,7 @@ public:
 
   void visit(GatherOp op, bool isConstant) {
     Value source = op.getSource();
-    if (!isInlined(source.getDefiningOp()))
+    if (!isInlined(source.getDefiningOp()) || (matchMerge(op) && isMergeOfWords(source)))
       return;
     // A small table that is read many times is worth a copy whose rows are vectors.
     for (DimAttr dim : dimsOf(source))
@@ -94,7 +95,8 @@ public:
     if (!matchMerge(op))
       return;
     Dims order(dimsOf(source)), along = toDims(op.getAlong());
-    bool isWeights = areStatic(order) && llvm::all_of(op->getUsers(), llvm::IsaPred<MatmulOp>);
+    bool isWeights = areStatic(order) &&
+                     (isMergeOfWords(op) || llvm::all_of(op->getUsers(), llvm::IsaPred<MatmulOp>));
     if (!isConstant && !isWeights && !isRunIn(along, order))
       order = unite(subtract(order, along), along);
     keepAs(source, order);
@@ -121,7 +123,8 @@ public:
 private:
   /// Views, such as windows, are put together tile by tile.
   void keepOperand(Value operand, DimsRef order) {
-    if (Renamed source(operand); source.tensor.getDefiningOp<ElementwiseOp>())
+    if (Renamed source(operand);
+        source.tensor.getDefiningOp<ElementwiseOp>() && !isWindows(operand))
       keepAs(source.tensor, llvm::map_to_vector(intersect(order, source.dims),
                                                 [&](DimAttr dim) { return source.toSource(dim); }));
   }
@@ -163,7 +166,8 @@ void keepConstants(func::FuncOp function) {
       if (constants.contains(value) && isTensor(operand))
         sources[value] = std::max(sourceSize(operand), sources.lookup(value));
     auto gather = dyn_cast<GatherOp>(op);
-    if (constants.contains(value) && isFloat(elementTypeOf(value)) && !dimsOf(value).empty() &&
+    bool isWeights = isFloat(elementTypeOf(value)) || elementTypeOf(value).isInteger(8);
+    if (constants.contains(value) && isWeights && !dimsOf(value).empty() &&
         !isa<ExpandDimsOp>(op) && !(gather && matchMerge(gather)) &&
         llvm::any_of(value.getUsers(), varies) &&
         staticVolume(dimsOf(value)) <= std::max(sources.lookup(value), kSmall))

@@ -311,6 +311,14 @@ void _mlir_ciface_rf_gemm_f32(const RFMatrices *lhs, const RFMatrices *rhs,
   });
 }
 
+void _mlir_ciface_rf_gemm_bf16(const RFMatrices *lhs, const RFMatrices *rhs,
+                               const RFMatrices *residual, const RFMatrices *bias,
+                               const RFMatrices *result, int64_t epilogue) {
+  Services::onDevice([&](auto &gpu) {
+    gpu.multiply(Gemm::from(sizeof(uint16_t), *lhs, *rhs, *residual, *bias, *result, epilogue));
+  });
+}
+
 void _mlir_ciface_rf_gemm_f64(const RFMatrices *lhs, const RFMatrices *rhs,
                               const RFMatrices *residual, const RFMatrices *bias,
                               const RFMatrices *result, int64_t epilogue) {

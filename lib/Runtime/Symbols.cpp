@@ -33,6 +33,7 @@ std::span<const Symbol> abiSymbols() {
                                      RF_SYMBOL(_mlir_ciface_rf_launch),
                                      RF_SYMBOL(_mlir_ciface_rf_staging),
                                      RF_SYMBOL(_mlir_ciface_rf_staging_limit),
+                                     RF_SYMBOL(_mlir_ciface_rf_gemm_bf16),
                                      RF_SYMBOL(_mlir_ciface_rf_gemm_f32),
                                      RF_SYMBOL(_mlir_ciface_rf_gemm_f64),
                                      RF_SYMBOL(rf_parallel_for),
@@ -41,6 +42,7 @@ std::span<const Symbol> abiSymbols() {
                                      RF_SYMBOL(rf_emulator_register),
                                      RF_SYMBOL(rf_emulator_barrier),
                                      RF_SYMBOL(rf_emulator_shuffle),
+                                     RF_SYMBOL(rf_emulator_multiply),
                                      RF_SYMBOL(rf_emulator_sleep),
                                      RF_SYMBOL(rf_emulator_shared),
                                      RF_SYMBOL(rf_emulator_access)};

@@ -86,6 +86,16 @@ Value placeInScratch(CodeBuilder &b, scf::ForallOp loop, bool includesStack, Scr
   return bytes;
 }
 
+bool isProductOfWords(Operation *op) {
+  auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
+  auto elementOf = [&](unsigned operand) { return getElementTypeOrSelf(op->getOperand(operand)); };
+  return generic && op->hasAttr(kDotAttr) && generic.getNumDpsInputs() == 2 &&
+         generic.getIndexingMapsArray() ==
+             linalg::MatmulOp::getDefaultIndexingMaps(op->getContext()) &&
+         elementOf(0).isInteger(32) && elementOf(1).isInteger(32) &&
+         (elementOf(2).isF32() || elementOf(2).isInteger(32));
+}
+
 std::string libraryName(Operation *op) {
   StringRef name = TypeSwitch<Operation *, StringRef>(op)
                        .Case<math::ExpOp, math::ExpM1Op, math::LogOp, math::Log1pOp, math::TanhOp,

@@ -12,7 +12,7 @@
 
 using namespace llvm;
 using rf::Artifact;
-using rf::runtime::Precision;
+using rf::Precision;
 
 int rf::translateMain(int argc, char **argv) {
   InitLLVM llvm(argc, argv);
@@ -36,9 +36,15 @@ int rf::translateMain(int argc, char **argv) {
   cl::opt<std::string> architecture(
       "arch", cl::desc("The GPU: sm_80 (default), sm_86, sm_89 or sm_90"), cl::cat(category));
   cl::opt<Precision> precision(
-      "precision", cl::desc("How a GPU multiplies f32 matrices"), cl::cat(category),
-      cl::values(clEnumValN(Precision::F32, "f32", "With all their bits (default)"),
-                 clEnumValN(Precision::TF32, "tf32", "Rounded to TF32, on tensor cores")));
+      "precision", cl::desc("How f32 tensors are multiplied; default: the program's own, or f32"),
+      cl::cat(category),
+      cl::values(clEnumValN(Precision::F32, "f32", "With all their bits"),
+                 clEnumValN(Precision::TF32, "tf32", "Rounded to TF32, on a GPU's tensor cores"),
+                 clEnumValN(Precision::BF16, "bf16", "Rounded to bfloat16, with sums in f32"),
+                 clEnumValN(Precision::Int8, "int8", "Quantized per channel and per row")));
+  cl::opt<std::string> shrunk(
+      "shrink-weights", cl::value_desc("file"), cl::cat(category),
+      cl::desc("Write the weights in that precision to this file, and compile for it"));
   cl::opt<std::string> cpu(
       "cpu", cl::desc("native (default), avx512, avx2, aarch64, or LLVM's name of a processor"),
       cl::cat(category));
@@ -57,14 +63,18 @@ int rf::translateMain(int argc, char **argv) {
 
   SmallString<128> weights(input);
   sys::path::replace_extension(weights, "safetensors");
-  if (sys::fs::equivalent(output, input) || sys::fs::equivalent(output, weights)) {
-    errs() << "error: -o " << output << " would replace the program or its weights\n";
-    return 1;
-  }
+  for (const cl::opt<std::string> *file : {&output, &shrunk})
+    if (sys::fs::equivalent(*file, input) || sys::fs::equivalent(*file, weights)) {
+      errs() << "error: " << (file == &output ? "-o " : "--shrink-weights ") << *file
+             << " would replace the program or its weights\n";
+      return 1;
+    }
   rf::SourceFile source(input);
-  bool isDone = source.getModule() &&
-                succeeded(rf::compileToFile(source.getModule(),
-                                            {entries, cpu, target, architecture, precision},
-                                            {artifact, output, header, prefix}));
+  mlir::ModuleOp module = source.getModule();
+  bool isDone =
+      module &&
+      (precision.getNumOccurrences() == 0 || succeeded(rf::requestPrecision(module, precision))) &&
+      succeeded(rf::compileToFile(module, {entries, cpu, target, architecture},
+                                  {artifact, output, header, prefix, weights.c_str(), shrunk}));
   return isDone ? 0 : 1;
 }

@@ -1,3 +1,4 @@
+#include "rf/Analysis/Narrowing.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/ProgramPass.h"
@@ -17,12 +18,6 @@ DimAttr findStoredLast(Value product) {
     product = product.user_begin()->getResult(0);
   Dims dims = withoutUnitDims(dimsOf(product));
   return dims.empty() ? DimAttr() : dims.back();
-}
-
-/// Whether `tensor` is a gather with more dims than a split would give it.
-bool isWindows(Value tensor) {
-  auto gather = Renamed(tensor).tensor.getDefiningOp<GatherOp>();
-  return gather && staticVolume(dimsOf(gather)) > staticVolume(dimsOf(gather.getSource()));
 }
 
 /// Rotates `dims` until the last has whole vectors, if any has.
@@ -49,6 +44,8 @@ public:
   /// A sum over frames, as for the gradient of a weight, takes windows as its rows, and otherwise
   /// the order in which its result is stored.
   void orient(MatmulOp op) const {
+    if (elementTypeOf(op.getLhs()) != elementTypeOf(op.getRhs()))
+      return;
     Dims over = toDims(op.getOver());
     bool sumsFrames = !areStatic(over) && areStatic(dimsOf(op));
     auto merit = [&](Value rows, Value columns) {
@@ -65,8 +62,8 @@ public:
   /// The last summed dim should be one that the rows have in whole, contiguous vectors.
   void orderDepth(MatmulOp op) {
     Dims over = toDims(op.getOver());
-    if (Renamed rows(op.getLhs()); !rows.tensor.getDefiningOp<GatherOp>())
-      over = intersect(rows.dims, over);
+    if (!findGather(op.getLhs()))
+      over = intersect(Renamed(op.getLhs()).dims, over);
     op.setOverAttr(b.dimsAttr(withLongDimLast(over)));
   }
 
@@ -91,7 +88,8 @@ public:
         (!constants.contains(op.getRhs()) && !isWorthPackingInCalls(op, *layout, place != op)))
       return;
     Dims inner = unite(layout->depth.dims(), layout->columns.dims());
-    if (dimsOf(op.getRhs()).size() + 1 > kMaxRank)
+    if (dimsOf(op.getRhs()).size() + 2 > kMaxRank ||
+        (hasNarrowOperands(op) && !layout->findWordDim(elementTypeOf(op.getRhs()))))
       return;
     Value &packed = packings[{op.getRhs(), b.dimsAttr(inner), layout->columns.major}];
     b.moveTo(place);
@@ -102,35 +100,56 @@ public:
 
 private:
   /// A task copies a matrix quickly, but a filter only element by element. And a loop would
-  /// transpose a matrix in each iteration.
+  /// transpose a matrix in each iteration, or convert it.
   static bool isWorthPackingInCalls(MatmulOp op, const MatmulLayout &layout, bool isInvariant) {
     Dims order = Renamed(op.getRhs()).dims, down = layout.depth.dims(),
          across = layout.columns.dims();
     return areStatic(order) && (isInvariant || !areStatic(layout.rows.allDims())) &&
-           !endsWith(order, down, across) && (isInvariant || !endsWith(order, across, down));
+           (!endsWith(order, down, across) || (isInvariant && hasNarrowOperands(op))) &&
+           (isInvariant || !endsWith(order, across, down));
+  }
+
+  /// A dim as pieces of equal size, of which the last may be filled up with zeros.
+  struct Cut {
+    DimAttr whole, outer, inner;
+  };
+
+  Cut cut(Value &tensor, DimAttr whole, int64_t width, StringRef outerName, StringRef innerName) {
+    int64_t size = staticVolume(whole);
+    DimAttr outer = b.fresh.createStatic(outerName, llvm::divideCeilSigned(size, width));
+    DimAttr inner = b.fresh.createStatic(innerName, width);
+    Type type = b.getI64Type();
+    Value index = b.add(b.mul(b.iota(outer, type), b.extent(inner)), b.iota(inner, type));
+    tensor = b.gather(tensor, index, whole,
+                      size % width == 0 ? GatherBounds::InBounds : GatherBounds::Unchecked);
+    return {whole, outer, inner};
+  }
+
+  Value merge(Value tensor, const Cut &pieces) {
+    auto indices = llvm::map_to_vector(
+        ArrayRef{ElementwiseKind::FloorDiv, ElementwiseKind::Mod}, [&](ElementwiseKind kind) {
+          Value part =
+              b.apply(kind, {b.iota(pieces.whole, b.getI64Type()), b.extent(pieces.inner)});
+          part.getDefiningOp<CombineOp>().setUnchecked(true);
+          return part;
+        });
+    return b.gather(tensor, indices, {pieces.outer, pieces.inner}, GatherBounds::InBounds);
   }
 
   /// The same weights, as a merge of tiles whose elements follow each other as a kernel reads them.
   Value cutIntoTiles(Value weights, const MatmulLayout &layout) {
-    DimAttr major = layout.columns.major;
-    int64_t size = major.getSize().value_or(0), width = layout.columnTile();
-    DimAttr tile = b.fresh.createStatic("tile", llvm::divideCeilSigned(size, width));
-    DimAttr lane = b.fresh.createStatic("lane", width);
-    Type word = b.getI64Type();
-    Value index = b.add(b.mul(b.iota(tile, word), b.extent(lane)), b.iota(lane, word));
-    Value tiles = b.gather(weights, index, major,
-                           size % width == 0 ? GatherBounds::InBounds : GatherBounds::Unchecked);
-    Dims inner = unite(unite(unite(tile, layout.depth.dims()), lane), layout.columns.minors);
-    tiles.setType(
-        TensorType::get(unite(subtract(dimsOf(tiles), inner), inner), elementTypeOf(tiles)));
-
-    auto indices = llvm::map_to_vector(
-        ArrayRef{ElementwiseKind::FloorDiv, ElementwiseKind::Mod}, [&](ElementwiseKind kind) {
-          Value part = b.apply(kind, {b.iota(major, word), b.extent(lane)});
-          part.getDefiningOp<CombineOp>().setUnchecked(true);
-          return part;
-        });
-    return b.gather(tiles, indices, {tile, lane}, GatherBounds::InBounds);
+    Type element = elementTypeOf(weights);
+    Cut columns = cut(weights, layout.columns.major, layout.columnTile(), "tile", "lane");
+    Dims order = unite(unite(unite(columns.outer, layout.depth.dims()), columns.inner),
+                       layout.columns.minors);
+    std::optional<Cut> words;
+    if (countPerWord(element) > 1) {
+      words = cut(weights, layout.findWordDim(element), countPerWord(element), "word", "part");
+      llvm::replace(order, words->whole, words->outer);
+      order.push_back(words->inner);
+    }
+    weights.setType(TensorType::get(unite(subtract(dimsOf(weights), order), order), element));
+    return merge(words ? merge(weights, *words) : weights, columns);
   }
 
   TensorBuilder b;

@@ -2,6 +2,7 @@
 #include "rf/Analysis/Loops.h"
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
+#include "rf/IR/Precision.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Transforms/Passes.h"
 #include "rf/Transforms/ViewBuilder.h"
@@ -164,7 +165,7 @@ private:
 
   void rewrite(MatmulOp op) {
     Type type = isFloat(elementTypeOf(op)) ? computeType(elementTypeOf(op)) : b.getI64Type();
-    if (type != elementTypeOf(op))
+    if (type != elementTypeOf(op) && !hasNarrowOperands(op))
       b.replace(
           op, b.matmul(b.cast(op.getLhs(), type), b.cast(op.getRhs(), type), toDims(op.getOver())));
   }

@@ -123,9 +123,11 @@ NB_MODULE(_core, module) {
       .value("CPU", rf::Target::CPU)
       .value("CUDA", rf::Target::CUDA)
       .value("CUDA_EMULATOR", rf::Target::CUDAEmulator);
-  nb::enum_<rf::runtime::Precision>(module, "Precision")
-      .value("F32", rf::runtime::Precision::F32)
-      .value("TF32", rf::runtime::Precision::TF32);
+  nb::enum_<rf::Precision>(module, "Precision")
+      .value("F32", rf::Precision::F32)
+      .value("TF32", rf::Precision::TF32)
+      .value("BF16", rf::Precision::BF16)
+      .value("INT8", rf::Precision::Int8);
   // With these, a test stands in for PyTorch's CUDA tensors.
   module.attr("EMULATOR_UPLOAD") = reinterpret_cast<uintptr_t>(rf_emulator_upload);
   module.attr("EMULATOR_DOWNLOAD") = reinterpret_cast<uintptr_t>(rf_emulator_download);
@@ -166,8 +168,8 @@ NB_MODULE(_core, module) {
   nb::class_<Source>(module, "Source")
       .def(nb::init<const std::string &, const nb::dict &>())
       .def("save", &Source::save)
-      .def("compile", &Source::compile, nb::arg("target"), nb::arg("threads"),
-           nb::arg("precision") = rf::runtime::Precision::F32)
+      .def("compile", &Source::compile, nb::arg("target"), nb::arg("threads"))
+      .def("with_precision", &Source::withPrecision, nb::arg("precision"), nb::arg("shrinks"))
       .def("interpret", &Source::interpret)
       .def("find_sources", &Source::findSources)
       .def("with_backward_pass", &Source::withBackwardPass);

@@ -5,6 +5,7 @@
 #include "rf/Autodiff/Pause.h"
 #include "rf/Driver/Interpreted.h"
 #include "rf/Driver/Pipelines.h"
+#include "rf/Driver/ShrinkWeights.h"
 #include "rf/IR/Dims.h"
 #include "rf/IR/FormatVersion.h"
 #include "rf/IR/Signature.h"
@@ -117,11 +118,27 @@ std::vector<std::vector<std::string>> Source::findSources() const {
   return names;
 }
 
-Source Source::withBackwardPass(const std::vector<int64_t> &answered,
-                                const std::vector<std::string> &sources) const {
+Source Source::copy() const {
   Source result(printed, nb::dict());
   result.weights = weights;
   result.holders = holders;
+  return result;
+}
+
+Source Source::withPrecision(Precision precision, bool shrinks) const {
+  Source result = copy();
+  setPrecision(*result.module, precision);
+  Diagnostics diagnostics(result.context.get());
+  if (shrinks && !weights.empty())
+    diagnostics.report(
+        raisingAs("CompileError", [&] { return shrinkWeights(*result.module, result.weights); }));
+  result.print();
+  return result;
+}
+
+Source Source::withBackwardPass(const std::vector<int64_t> &answered,
+                                const std::vector<std::string> &sources) const {
+  Source result = copy();
   auto function = result.module->lookupSymbol<func::FuncOp>("main");
   llvm::StringMap<Value> inputs;
   for (BlockArgument argument : llvm::make_filter_range(function.getArguments(), isTensor))
@@ -148,13 +165,13 @@ void Source::save(const runtime::Path &path) const {
   });
 }
 
-Function Source::compile(Target target, int threads, runtime::Precision precision) const {
+Function Source::compile(Target target, int threads) const {
   Diagnostics diagnostics(context.get());
   OwningOpRef<ModuleOp> lowered = module.get().clone();
   FailureOr<LoadedCode> code;
   {
     nb::gil_scoped_release release;
-    code = compileInProcess(*lowered, {{}, {}, target, {}, precision});
+    code = compileInProcess(*lowered, {{}, {}, target, {}});
   }
   diagnostics.report(code);
   return raisingAs("CompileError", [&] {

@@ -17,11 +17,14 @@ public:
   /// Parses and verifies the text, and borrows the weights until a function has taken them.
   Source(const std::string &text, const nb::dict &weights);
 
+  /// The same program in another precision. With `shrinks`, its weights take that form.
+  Source withPrecision(Precision precision, bool shrinks) const;
+
   /// Writes the program, and its weights beside it if it has some: all of that or nothing.
   void save(const runtime::Path &path) const;
 
   /// With 0 threads, the function uses runtime::defaultThreadCount().
-  Function compile(Target target, int threads, runtime::Precision precision) const;
+  Function compile(Target target, int threads) const;
   Function interpret() const;
 
   /// For each output, the names of the inputs that its gradient can reach.
@@ -31,6 +34,7 @@ public:
                           const std::vector<std::string> &sources) const;
 
 private:
+  Source copy() const;
   void print();
 
   std::shared_ptr<MLIRContext> context;

@@ -53,7 +53,7 @@ def compile(
     One compilation serves every batch size and length, with the parameters' present values.
     `target` is "cpu" or "cuda"; "cuda-emulator" and "interpreter" are slow, and for tests. Without
     `threads`, a call uses OMP_NUM_THREADS or all cores. With the `precision` "f32", every op keeps
-    its dtype; "tf32" lets a GPU round the operands of matrix products.
+    its dtype; "bf16", "int8" and on a GPU "tf32" round the operands of matrix products.
     """
     from .options import Options
     from .tracer import trace
@@ -104,15 +104,20 @@ def export(
     model: Module | None = None,
     extern_data: TensorDict | Mapping[str, TensorDict],
     path: str | os.PathLike[str],
+    precision: str = "f32",
 ) -> None:
     """Writes `forward_step(model=, extern_data=)` in the rf dialect to `path`, as in "m.mlir".
 
     If the program has weights, their present values go to "m.safetensors". After an error, both
     files are as they were. A dict of steps gives an entry point for each key; `extern_data` then
-    serves them all, or is a dict with the same keys.
+    serves them all, or is a dict with the same keys. The program records its `precision`, and the
+    weights are stored in that.
     """
+    from .options import check_precision, with_precision
     from .tracer.entries import entries_of, trace_entries
     from .tracer.recording import parse
 
     path = os.fspath(path)
-    parse(trace_entries(entries_of(forward_step, extern_data), model)).save(path)
+    check_precision(precision)
+    source = parse(trace_entries(entries_of(forward_step, extern_data), model))
+    with_precision(source, precision, shrinks=True).save(path)

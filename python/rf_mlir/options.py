@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ._core import MAX_THREADS, Function, Precision, Source, Target
 
 _TARGETS = ("cpu", "cuda", "cuda-emulator", "interpreter")
-_PRECISIONS = ("f32", "tf32")
+_PRECISIONS = ("f32", "tf32", "bf16", "int8")
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Options:
     precision: str
 
     def __post_init__(self) -> None:
-        _check_choice("precision", self.precision, _PRECISIONS)
+        check_precision(self.precision)
         if self.target is not None:
             self._check_target(self.target)
         check_threads(self.threads)
@@ -30,10 +30,23 @@ class Options:
 
     def compile(self, source: Source, target: str) -> Function:
         self._check_target(target)
+        # A GPU prepares nothing at load, so it gets its weights rounded.
+        shrinks = target.startswith("cuda") and self.precision == "bf16"
+        source = with_precision(source, self.precision, shrinks=shrinks)
         if target == "interpreter":
             return source.interpret()
         device = Target[target.upper().replace("-", "_")]
-        return source.compile(device, self.threads or 0, Precision[self.precision.upper()])
+        return source.compile(device, self.threads or 0)
+
+
+def with_precision(source: Source, precision: str, *, shrinks: bool) -> Source:
+    if precision == "f32":
+        return source
+    return source.with_precision(Precision[precision.upper()], shrinks)
+
+
+def check_precision(precision: str) -> None:
+    _check_choice("precision", precision, _PRECISIONS)
 
 
 def check_threads(threads: int | None) -> None:

@@ -246,19 +246,6 @@ def test_iterators_and_closures_are_refused():
             interpreted(function)(x)
 
 
-def test_autocast_is_refused():
-    model, x = rf.Linear(F, F), random(F)
-    jitted = interpreted(model)
-    for _ in range(2):
-        with torch.autocast("cpu"):
-            with pytest.raises(UnsupportedError, match="enabled=False"):
-                jitted(x)
-            with torch.autocast("cpu", enabled=False):
-                check(jitted, x)
-    with pytest.raises(UnsupportedError, match="autocast"):
-        interpreted(torch.autocast("cpu")(lambda x: model(x)))(x)
-
-
 def test_eager_code_of_another_thread_does_not_enter_a_trace():
     def function(x):
         with ThreadPoolExecutor(1) as pool:

@@ -29,6 +29,9 @@ struct MatmulLayout {
 
   /// How many positions along `columns.major` a tile has.
   int64_t columnTile() const;
+  /// The dim of the depth that packed weights of a narrow type cut into words. Null if words would
+  /// reach from one of its runs into the next.
+  DimAttr findWordDim(Type operand) const;
   /// The order in which a result is best stored.
   Dims resultOrder() const;
 
@@ -38,6 +41,9 @@ struct MatmulLayout {
   /// The summed dims that are not part of `depth`, parents first.
   Dims outerDepth;
 };
+
+/// Whether `tensor` is a merge of words and of their parts, which are innermost in its source.
+bool isMergeOfWords(Value tensor);
 
 /// Whether two matmuls have an operand in common and the same tiles, so that they can share a
 /// kernel.

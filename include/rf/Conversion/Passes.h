@@ -13,6 +13,9 @@ constexpr llvm::StringLiteral kWorkHint = "rf_expect_work";
 constexpr llvm::StringLiteral kForGPUAttr = "rf.for_gpu";
 /// Marks a `math.exp` whose operand is not above 0.
 constexpr llvm::StringLiteral kNonpositiveAttr = "nonpositive";
+/// Marks a `linalg.generic` that is a matmul of words: with two `bf16` each for `f32` sums, and
+/// with four `ui8` on the left and four `i8` on the right for `i32` sums.
+constexpr llvm::StringLiteral kDotAttr = "dot";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 #pragma once
 
+#include "rf/IR/Precision.h"
 #include "rf/Runtime/Compiled.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -22,8 +23,6 @@ struct CompileOptions {
   Target target = Target::CPU;
   /// Of the GPU; `sm_80` if empty.
   std::string architecture;
-  /// The CPU has only F32.
-  runtime::Precision precision = runtime::Precision::F32;
 };
 
 enum class Artifact : uint8_t { Executable, SharedLibrary, Object, LLVM, PTX, Graph };
@@ -35,7 +34,12 @@ struct Output {
   /// For a library: its header, and the prefix of the names in it. If empty, they follow from
   /// `path`.
   std::string header, prefix;
+  /// If `shrunkWeights` is set, what shrinkWeights makes of the file `weights` goes there.
+  std::string weights, shrunkWeights;
 };
+
+/// Like setPrecision, but fails if the types of a program's products are already fixed.
+mlir::LogicalResult requestPrecision(mlir::ModuleOp module, Precision precision);
 
 /// After a failure, existing files are unchanged.
 mlir::LogicalResult compileToFile(mlir::ModuleOp module, const CompileOptions &options,

@@ -7,7 +7,8 @@
 
 namespace rf {
 
-/// Replaces each `rf.gradient`, which is the only op that the interpreter does not run itself.
+/// Replaces each `rf.gradient`, which is the only op that the interpreter does not run itself, and
+/// gives products the operands of the module's precision.
 LogicalResult prepareToInterpret(func::FuncOp function);
 
 /// Does what runtime::Context does for compiled code, and like it throws a runtime::Error.

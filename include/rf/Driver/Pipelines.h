@@ -28,6 +28,9 @@ void extendPipeline(ExtensionPoint point, std::function<void(mlir::OpPassManager
 /// `--rf-to-core`: from surface ops to core ops without padding.
 void buildToCorePipeline(mlir::OpPassManager &passes);
 
+/// From surface or core ops to the products that `--rf-choose-precision` sees.
+void buildToProductsPipeline(mlir::OpPassManager &passes, bool isForGPU);
+
 /// From surface or core ops to fused kernels.
 void buildToKernelsPipeline(mlir::OpPassManager &passes, bool isForGPU);
 

@@ -12,4 +12,7 @@ constexpr int64_t kFormatVersion = 1;
 /// Why this release cannot read a file of that version, if so.
 std::optional<std::string> findVersionFault(int64_t version);
 
+/// `value` is that of kFormatVersionAttr on `op`.
+mlir::LogicalResult verifyFormatVersion(mlir::Operation *op, mlir::Attribute value);
+
 } // namespace rf

@@ -97,6 +97,10 @@ int64_t _mlir_ciface_rf_staging_limit();
 void _mlir_ciface_rf_gemm_f32(const RFMatrices *lhs, const RFMatrices *rhs,
                               const RFMatrices *residual, const RFMatrices *bias,
                               const RFMatrices *result, int64_t epilogue);
+/// Only `lhs` and `rhs` hold bf16, and the others f32.
+void _mlir_ciface_rf_gemm_bf16(const RFMatrices *lhs, const RFMatrices *rhs,
+                               const RFMatrices *residual, const RFMatrices *bias,
+                               const RFMatrices *result, int64_t epilogue);
 void _mlir_ciface_rf_gemm_f64(const RFMatrices *lhs, const RFMatrices *rhs,
                               const RFMatrices *residual, const RFMatrices *bias,
                               const RFMatrices *result, int64_t epilogue);

@@ -48,11 +48,15 @@ struct Gemm {
     std::array<int64_t, kAxes> strides{};
   };
 
-  static Gemm from(int64_t elementBytes, const RFMatrices &lhs, const RFMatrices &rhs,
+  static Gemm from(int64_t factorBytes, const RFMatrices &lhs, const RFMatrices &rhs,
                    const RFMatrices &residual, const RFMatrices &bias, const RFMatrices &result,
                    int64_t epilogue);
 
-  int64_t elementBytes;
+  /// Of an element of the residual, the bias and the result.
+  static int64_t sumBytes(int64_t factorBytes) { return factorBytes == 2 ? 4 : factorBytes; }
+
+  /// Of an element of `lhs` and `rhs`, which is a bf16 if it has 2.
+  int64_t factorBytes;
   std::array<int64_t, kAxes> sizes;
   Operand lhs, rhs, residual, bias, result;
   bool appliesRelu;

@@ -26,6 +26,9 @@ int32_t rf_emulator_register(int32_t which);
 void rf_emulator_barrier();
 /// A butterfly shuffle of a whole warp.
 int32_t rf_emulator_shuffle(int32_t value, int32_t laneMask);
+/// `mma.sync` of a whole warp, in the shape m16n8k16 for bf16 or else m16n8k32 for u8 times s8. It
+/// takes the thread's 4 registers of A, 2 of B and 4 of C, and replaces the last ones by D.
+void rf_emulator_multiply(uint32_t *registers, int32_t isBF16);
 /// Lets the other blocks of a cooperative launch run.
 void rf_emulator_sleep();
 /// The device address of the block's shared memory.

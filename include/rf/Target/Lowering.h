@@ -30,4 +30,7 @@ std::string libraryName(Operation *op);
 LogicalResult convertToLLVM(Operation *root, const LLVMTypeConverter &converter,
                             RewritePatternSet patterns);
 
+/// Whether `op` has kDotAttr, and the loops and types which that stands for.
+bool isProductOfWords(Operation *op);
+
 } // namespace rf

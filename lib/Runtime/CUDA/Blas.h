@@ -10,7 +10,7 @@
 namespace rf::runtime::cuda {
 
 constexpr int kBlasNotInitialized = 1, kBlasInvalidValue = 7, kBlasNotSupported = 15;
-constexpr int kRealF32 = 0, kRealF64 = 1;
+constexpr int kRealF32 = 0, kRealF64 = 1, kRealBF16 = 14;
 constexpr int kComputeF32 = 68, kComputeF64 = 70, kComputeTF32 = 77;
 /// The attributes of an operation, and their values.
 constexpr int kTransposeA = 3, kTransposeB = 4, kEpilogue = 7, kBiasPointer = 8;

@@ -10,17 +10,18 @@
 
 namespace rf::runtime {
 
-Gemm Gemm::from(int64_t elementBytes, const RFMatrices &lhs, const RFMatrices &rhs,
+Gemm Gemm::from(int64_t factorBytes, const RFMatrices &lhs, const RFMatrices &rhs,
                 const RFMatrices &residual, const RFMatrices &bias, const RFMatrices &result,
                 int64_t epilogue) {
   auto take = [&](const RFMatrices &matrices, Axis down, Axis across) {
-    Operand operand{matrices.aligned + (matrices.offset * elementBytes)};
+    int64_t bytes = down == Depth || across == Depth ? factorBytes : sumBytes(factorBytes);
+    Operand operand{matrices.aligned + (matrices.offset * bytes)};
     operand.strides[Batch] = matrices.strides[0];
     operand.strides[down] = matrices.strides[1];
     operand.strides[across] = matrices.strides[2];
     return operand;
   };
-  return {elementBytes,
+  return {factorBytes,
           {result.sizes[0], result.sizes[1], result.sizes[2], lhs.sizes[2]},
           take(lhs, Rows, Depth),
           take(rhs, Depth, Columns),
@@ -46,6 +47,12 @@ constexpr std::array<int64_t, Gemm::kAxes> kMostPerCall{65535, 1 << 20, 1 << 20,
 #define RF_SET(function, object, attribute, value)                                                 \
   RF_CUDA(blas, function, object, attribute, static_cast<const void *>(&(value)), sizeof(value))
 
+/// `operand` is a member of `gemm`.
+static int64_t elementBytes(const Gemm &gemm, const Gemm::Operand &operand) {
+  return &operand == &gemm.lhs || &operand == &gemm.rhs ? gemm.factorBytes
+                                                        : Gemm::sumBytes(gemm.factorBytes);
+}
+
 void Multiplier::multiply(const Gemm &gemm, Handle stream) {
   for (size_t axis = 0; axis < Gemm::kAxes; ++axis) {
     int64_t size = gemm.sizes[axis], most = kMostPerCall[axis];
@@ -59,7 +66,7 @@ void Multiplier::multiply(const Gemm &gemm, Handle stream) {
       for (Gemm::Operand *operand :
            {&part.lhs, &part.rhs, &part.residual, &part.bias, &part.result})
         if (operand->data)
-          operand->data += first * operand->strides[axis] * gemm.elementBytes;
+          operand->data += first * operand->strides[axis] * elementBytes(part, *operand);
       if (axis == Gemm::Depth) {
         part.residual = first > 0 ? part.result : part.residual;
         part.bias = first > 0 ? Gemm::Operand() : part.bias;
@@ -86,14 +93,17 @@ void Multiplier::call(const Gemm &gemm, Handle stream) {
       std::swap(outer, inner);
     int64_t rows = gemm.sizes[inner], columns = gemm.sizes[outer];
     int64_t batchStride = batch > 1 ? operand.strides[Gemm::Batch] : 0;
-    return Layout{
-        rows,        columns,      columns > 1 ? operand.strides[outer] : rows,
-        batchStride, isTransposed, alignmentOf(operand.data, batchStride * gemm.elementBytes)};
+    return Layout{rows,
+                  columns,
+                  columns > 1 ? operand.strides[outer] : rows,
+                  batchStride,
+                  isTransposed,
+                  alignmentOf(operand.data, batchStride * elementBytes(gemm, operand))};
   };
   const Gemm::Operand &residual = gemm.residual.data ? gemm.residual : gemm.result;
   const void *bias = gemm.bias.data;
   uint32_t epilogue = (bias ? kEpilogueBias : 0) | (gemm.appliesRelu ? kEpilogueRelu : 0);
-  Problem problem{gemm.elementBytes,
+  Problem problem{gemm.factorBytes,
                   batch,
                   {describe(gemm.rhs, Gemm::Depth, Gemm::Columns),
                    describe(gemm.lhs, Gemm::Rows, Gemm::Depth),
@@ -114,7 +124,7 @@ void Multiplier::call(const Gemm &gemm, Handle stream) {
   static constexpr std::array<float, 2> kFloats{0, 1};
   static constexpr std::array<double, 2> kDoubles{0, 1};
   auto factor = [&](bool isOne) -> const void * {
-    return gemm.elementBytes == sizeof(float) ? static_cast<const void *>(&kFloats[isOne])
+    return gemm.factorBytes != sizeof(double) ? static_cast<const void *>(&kFloats[isOne])
                                               : &kDoubles[isOne];
   };
   size_t bytes = plan.choice.workspaceBytes;
@@ -126,7 +136,7 @@ void Multiplier::call(const Gemm &gemm, Handle stream) {
 }
 
 Multiplier::Plan Multiplier::makePlan(const Problem &problem, const void *bias) const {
-  bool isF32 = problem.elementBytes == sizeof(float);
+  bool isF32 = problem.factorBytes != sizeof(double), isBF16 = problem.factorBytes == 2;
   int type = isF32 ? kRealF32 : kRealF64;
   int inF32 = precision == Precision::TF32 ? kComputeTF32 : kComputeF32;
   Handle operation = nullptr, preference = nullptr;
@@ -146,8 +156,9 @@ Multiplier::Plan Multiplier::makePlan(const Problem &problem, const void *bias) 
   RF_SET(cublasLtMatmulPreferenceSetAttribute, preference, kMostWorkspace, kWorkspaceBytes);
   for (int alignment = kAlignmentOfA; const Layout &matrix : problem.layouts) {
     Handle layout = nullptr;
-    RF_CUDA(blas, cublasLtMatrixLayoutCreate, &layout, type, matrix.rows, matrix.columns,
-            matrix.leading);
+    bool isFactor = plan.layouts.size() < 2;
+    RF_CUDA(blas, cublasLtMatrixLayoutCreate, &layout, isBF16 && isFactor ? kRealBF16 : type,
+            matrix.rows, matrix.columns, matrix.leading);
     plan.layouts.emplace_back(layout, blas.cublasLtMatrixLayoutDestroy);
     auto batch = static_cast<int32_t>(problem.batch);
     RF_SET(cublasLtMatrixLayoutSetAttribute, layout, kBatchCount, batch);

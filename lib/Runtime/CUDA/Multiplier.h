@@ -32,7 +32,7 @@ private:
     auto operator<=>(const Layout &) const = default;
   };
   struct Problem {
-    int64_t elementBytes, batch;
+    int64_t factorBytes, batch;
     /// Of A, B, C and D.
     std::array<Layout, 4> layouts;
     uint32_t epilogue, biasAlignment;

@@ -81,8 +81,9 @@ public:
     if (operation.scale != (isF32 ? kRealF32 : kRealF64) ||
         (!isF32 && operation.compute != kComputeF64))
       return "the types of the computation and of its factors do not match";
+    int factors = hasBF16() && operation.compute == kComputeF32 ? kRealBF16 : operation.scale;
     for (const Layout &layout : layouts) {
-      if (layout.type != operation.scale || layout.batch != d.batch)
+      if (layout.type != (&layout <= &b ? factors : operation.scale) || layout.batch != d.batch)
         return "the matrices differ in their types or their batches";
       if (std::min<int64_t>({layout.rows, layout.columns, layout.batch}) < 1 ||
           std::max({layout.leading, layout.columns}) > std::numeric_limits<int32_t>::max())
@@ -102,22 +103,29 @@ public:
 
   /// Stands for all that an algorithm depends on, but for the alignments.
   uint64_t fingerprint() const {
-    std::string text =
-        concat(operation.compute, operation.formOfA, operation.formOfB, operation.epilogue);
+    std::string text = concat(operation.compute, layouts[0].type, operation.formOfA,
+                              operation.formOfB, operation.epilogue);
     for (const Layout &layout : layouts)
       text += concat(" ", layout.rows, " ", layout.columns, " ", layout.leading, " ", layout.batch);
     return std::hash<std::string>()(text);
   }
 
-  template <typename T>
+  bool hasBF16() const { return layouts[0].type == kRealBF16; }
+
+  /// A and B hold the type `Factor`.
+  template <typename Factor, typename T>
   int run(const Memory &memory, std::array<const void *, 4> addresses, T alpha, T beta) const {
-    std::array<T *, 4> data{};
+    std::array<void *, 4> data{};
     for (size_t i = 0; i < data.size(); ++i) {
       const Layout &layout = layouts[i];
       int64_t last = placeOf(layout, layout.batch - 1, layout.rows - 1, layout.columns - 1);
-      if (data[i] = static_cast<T *>(memory.find(addresses[i], (last + 1) * sizeof(T))); !data[i])
+      if (data[i] = memory.find(addresses[i], (last + 1) * (i < 2 ? sizeof(Factor) : sizeof(T)));
+          !data[i])
         return refuse(concat("the matrix ", "ABCD"[i], " is outside the device's allocations"));
     }
+    const auto *left = static_cast<const Factor *>(data[0]),
+               *right = static_cast<const Factor *>(data[1]);
+    auto *residual = static_cast<T *>(data[2]), *result = static_cast<T *>(data[3]);
     const auto &[a, b, c, d] = layouts;
     auto *bias = static_cast<const T *>(memory.find(operation.bias, d.rows * sizeof(T)));
     if (hasBias() && !bias)
@@ -130,16 +138,16 @@ public:
       for (int64_t column = 0; column < d.columns; ++column) {
         std::ranges::fill(sums, 0);
         for (int64_t k = 0; k < depth(); ++k) {
-          T factor = narrow(data[1][placeOf(b, batch, k, column, operation.formOfB)]);
+          T factor = narrow(right[placeOf(b, batch, k, column, operation.formOfB)]);
           for (int64_t row = 0; row < d.rows; ++row)
-            sums[row] += narrow(data[0][placeOf(a, batch, row, k, operation.formOfA)]) * factor;
+            sums[row] += narrow(left[placeOf(a, batch, row, k, operation.formOfA)]) * factor;
         }
         for (int64_t row = 0; row < d.rows; ++row) {
           T sum = alpha * sums[row];
-          sum += beta != 0 ? beta * data[2][placeOf(c, batch, row, column)] : 0;
+          sum += beta != 0 ? beta * residual[placeOf(c, batch, row, column)] : 0;
           sum += hasBias() ? bias[row] : 0;
           bool isCut = (operation.epilogue & kEpilogueRelu) != 0 && sum < 0;
-          data[3][placeOf(d, batch, row, column)] = isCut ? 0 : sum;
+          result[placeOf(d, batch, row, column)] = isCut ? 0 : sum;
         }
       }
     return kSuccess;
@@ -171,6 +179,7 @@ private:
     return std::bit_cast<float>((std::bit_cast<uint32_t>(x) + (kUnit / 2)) & ~(kUnit - 1));
   }
   static double narrow(double x) { return x; }
+  static float narrow(uint16_t bf16) { return std::bit_cast<float>(uint32_t{bf16} << 16); }
 
   std::array<Layout, 4> layouts{};
 };
@@ -209,9 +218,9 @@ int multiply(Handle, Handle operation, const void *alpha, const void *a, Handle 
       return refuse(concat("the matrix ", "ABCD"[i], " is misaligned for the algorithm"));
   int status = kSuccess;
   bool hasContext = withDeviceMemory([&](Memory &memory) {
-    auto run = [&]<typename T>(T) {
-      return product.run(memory, addresses, *static_cast<const T *>(alpha),
-                         *static_cast<const T *>(beta));
+    auto run = [&]<typename Factor, typename T>(Factor, T) {
+      return product.run<Factor>(memory, addresses, *static_cast<const T *>(alpha),
+                                 *static_cast<const T *>(beta));
     };
     void *scratch = memory.find(workspace, workspaceBytes);
     if (!scratch || workspaceBytes < kWorkspaceBytes ||
@@ -220,7 +229,9 @@ int multiply(Handle, Handle operation, const void *alpha, const void *a, Handle 
       return;
     }
     std::memset(scratch, 0xff, workspaceBytes);
-    status = product.operation.scale == kRealF32 ? run(float{}) : run(double{});
+    status = product.hasBF16()                     ? run(uint16_t{}, float{})
+             : product.operation.scale == kRealF32 ? run(float{}, float{})
+                                                   : run(double{}, double{});
   });
   return hasContext ? status : refuse("no context is current", kBlasNotInitialized);
 }

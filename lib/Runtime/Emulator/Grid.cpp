@@ -9,6 +9,7 @@
 
 #include "Grid.h"
 
+#include "TensorCore.h"
 #include "rf/Runtime/Array.h"
 
 #include <algorithm>
@@ -22,7 +23,7 @@ namespace {
 
 constexpr size_t kStackBytes = size_t{128} << 10;
 
-enum class State : uint8_t { Ready, AtShuffle, AtBarrier, Asleep, Done };
+enum class State : uint8_t { Ready, AtShuffle, AtProduct, AtBarrier, Asleep, Done };
 
 struct Block {
   unsigned index;
@@ -37,6 +38,9 @@ struct Thread {
   const Block *block = nullptr;
   /// For a shuffle.
   int32_t sent = 0, laneMask = 0, received = 0;
+  /// For a product.
+  uint32_t *registers = nullptr;
+  bool isBF16 = false;
 };
 
 /// Its fibers last from launch to launch, since creating one takes system calls.
@@ -154,15 +158,23 @@ private:
           hasProgressed |= before != State::Asleep || thread.state != State::Asleep;
         }
       unsigned shuffling = countIn(State::AtShuffle, first, kWarpSize);
-      if (shuffling == 0 || !fault.empty())
+      unsigned multiplying = countIn(State::AtProduct, first, kWarpSize);
+      if (shuffling + multiplying == 0 || !fault.empty())
         return;
-      if (shuffling < kWarpSize)
-        fault = concat(grid.kernel->name, ": some threads of a warp skip a shuffle");
+      if (std::max(shuffling, multiplying) < kWarpSize) {
+        fault = concat(grid.kernel->name, ": some threads of a warp skip a ",
+                       shuffling > 0 ? "shuffle" : "matrix instruction");
+        return;
+      }
+      std::array<uint32_t *, kWarpSize> fragments{};
       for (unsigned lane = 0; lane < kWarpSize; ++lane) {
         Thread &thread = threads[first + lane];
         thread.received = threads[first + ((lane ^ thread.laneMask) % kWarpSize)].sent;
         thread.state = State::Ready;
+        fragments[lane] = thread.registers;
       }
+      if (multiplying > 0)
+        multiplyFragments(fragments, threads[first].isBF16);
     }
   }
 
@@ -213,6 +225,13 @@ int32_t rf_emulator_shuffle(int32_t value, int32_t laneMask) {
   thread->laneMask = laneMask;
   scheduler().pause(State::AtShuffle);
   return thread->received;
+}
+
+void rf_emulator_multiply(uint32_t *registers, int32_t isBF16) {
+  emulator::Thread *thread = scheduler().current;
+  thread->registers = registers;
+  thread->isBF16 = isBF16 != 0;
+  scheduler().pause(State::AtProduct);
 }
 
 void rf_emulator_sleep() { scheduler().pause(State::Asleep); }

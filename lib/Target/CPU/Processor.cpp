@@ -64,6 +64,10 @@ unsigned Processor::getVectorBits() const {
   return has("+avx2") ? 256 : 128;
 }
 
+bool Processor::hasBF16() const { return has("+avx512bf16") && getVectorBits() == 512; }
+
+bool Processor::hasVNNI() const { return has(getVectorBits() == 512 ? "+avx512vnni" : "+avxvnni"); }
+
 unsigned Processor::getLibmvecBits() const { return has("+sse2") ? getVectorBits() : 0; }
 
 bool Processor::isHostArchitecture() const {

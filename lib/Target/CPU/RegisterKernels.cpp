@@ -13,7 +13,8 @@ using namespace mlir;
 using Values = CodeBuilder::Values;
 
 /// With 4 or 2 vectors each, six rows leave just enough of 32 or 16 registers for the operands.
-constexpr int64_t kTileRows = 6;
+/// Operands in halves take twice as many.
+constexpr int64_t kTileRows = 6, kTileRowsWithHalves = 4;
 /// So many rows of the right side stay in the second-level cache, together with the next ones.
 constexpr int64_t kDepthBlock = 512;
 /// Rows that are further apart than this compete for few sets of the cache, so fewer go at once.
@@ -58,9 +59,11 @@ protected:
   }
 
   Value load(Value memory, Value address, Value mask) {
+    VectorType loaded = type.clone(getElementTypeOrSelf(memory));
     if (mask)
-      return vector::MaskedLoadOp::create(b, type, memory, address, mask, zero());
-    return vector::LoadOp::create(b, type, memory, address);
+      return vector::MaskedLoadOp::create(b, loaded, memory, address, mask,
+                                          arith::ConstantOp::create(b, b.getZeroAttr(loaded)));
+    return vector::LoadOp::create(b, loaded, memory, address);
   }
 
   void store(Value value, Value memory, Value address, Value mask) {
@@ -130,8 +133,10 @@ struct TileGrid {
 /// The code for one shape of tiles. As a function of its own it has all registers to itself.
 class TileKernel : public VectorCode {
 public:
-  TileKernel(CodeBuilder &b, VectorType type, int64_t rows, int64_t vectors, bool hasSteps)
-      : VectorCode(b, type), rows(rows), vectors(vectors), hasSteps(hasSteps) {}
+  TileKernel(CodeBuilder &b, const Arithmetic &arithmetic, int64_t rows, int64_t vectors,
+             bool hasSteps)
+      : VectorCode(b, arithmetic.sums), arithmetic(arithmetic), rows(rows), vectors(vectors),
+        hasSteps(hasSteps) {}
 
   /// With `isMasked` there is one column of tiles, whose last vector may be partial.
   void build(const TileGrid &grid, bool isMasked) {
@@ -191,8 +196,9 @@ private:
             tile.ahead.address(b, at, b.mul(tile.aheadPerLine, b.index(line))), /*isWrite=*/false,
             /*localityHint=*/2, /*isDataCache=*/true);
       auto right = llvm::map_to_vector(llvm::seq(vectors), [&](int64_t vector) {
-        return load(tile.rhs.memory, tile.rhs.address(b, at, b.index(vector * lanes)),
-                    maskFor(vector));
+        Value factor = load(tile.rhs.memory, tile.rhs.address(b, at, b.index(vector * lanes)),
+                            maskFor(vector));
+        return arithmetic.split(b, factor, /*isLeft=*/false);
       });
       Values next;
       Value column = hasSteps ? b.mul(at, tile.lhsStep) : at;
@@ -203,9 +209,11 @@ private:
                                    /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
       for (Value start : starts) {
         Value left = vector::BroadcastOp::create(
-            b, type, memref::LoadOp::create(b, tile.lhs.memory, b.add(start, column)));
-        for (Value factor : right)
-          next.push_back(vector::FMAOp::create(b, left, factor, old[next.size()]));
+            b, arithmetic.operands,
+            memref::LoadOp::create(b, tile.lhs.memory, b.add(start, column)));
+        Values pieces = arithmetic.split(b, left, /*isLeft=*/true);
+        for (const Values &factor : right)
+          next.push_back(arithmetic.multiplyAdd(b, pieces, factor, old[next.size()]));
       }
       return next;
     });
@@ -213,6 +221,7 @@ private:
       store(sums[i], tile.sums.memory, place(i), maskFor(i % vectors));
   }
 
+  const Arithmetic &arithmetic;
   int64_t rows, vectors;
   bool hasSteps;
   Value mask;
@@ -220,8 +229,9 @@ private:
 
 class Multiplier : public VectorCode {
 public:
-  Multiplier(CodeBuilder &b, VectorType type, SymbolTable &symbols, bool hasSteps)
-      : VectorCode(b, type), symbols(symbols), hasSteps(hasSteps),
+  Multiplier(CodeBuilder &b, const Arithmetic &arithmetic, SymbolTable &symbols, bool hasSteps)
+      : VectorCode(b, arithmetic.sums), arithmetic(arithmetic), symbols(symbols),
+        hasSteps(hasSteps), tileRows(arithmetic.splitsWords() ? kTileRowsWithHalves : kTileRows),
         vectors(lanes * type.getElementTypeBitWidth() >= 512 ? 4 : 2) {}
 
   void build(ValueRange arguments) {
@@ -230,7 +240,7 @@ public:
     all.append(2, zero);
     TileGrid whole = TileGrid::from(all);
     Value panel = b.index(vectors * lanes),
-          tiles = b.max(b.ceilDiv(whole.rows, b.index(kTileRows)), one);
+          tiles = b.max(b.ceilDiv(whole.rows, b.index(tileRows)), one);
     Value isStrided = b.isBelow(b.index(kWidestPacked), whole.rhs.stride);
     // One tile of rows waits for memory, which is faster with fewer streams.
     Value strided = b.select(b.isBelow(one, tiles), b.index(kStridedDepthBlock),
@@ -275,9 +285,8 @@ public:
         grid.lhs = whole.lhs.shifted(b, row, b.mul(begin, whole.lhsStep));
         grid.sums = whole.sums.shifted(b, row, zero);
         grid.ahead = next.shifted(b, zero, b.mul(before, whole.aheadPerRow));
-        b.branch(b.isBelow(zero, grid.rows), [&] {
-          dispatch(height, kTileRows, [&](int64_t rows) { emitTiles(grid, rows); });
-        });
+        b.branch(b.isBelow(zero, grid.rows),
+                 [&] { dispatch(height, tileRows, [&](int64_t rows) { emitTiles(grid, rows); }); });
       });
     });
   }
@@ -314,18 +323,19 @@ private:
 
   void call(const TileGrid &grid, int64_t rows, int64_t count, bool isMasked) {
     Values arguments = grid.flatten();
-    std::string name = llvm::formatv("rf_tile_f{0}_{1}x{2}{3}", type.getElementTypeBitWidth(), rows,
+    std::string name = llvm::formatv("rf_tile_{0}_{1}x{2}{3}", arithmetic.getName(), rows,
                                      count * lanes, isMasked ? "_masked" : "");
     auto build = [&](CodeBuilder &inner, ValueRange all) {
-      TileKernel(inner, type, rows, count, hasSteps).build(TileGrid::from(all), isMasked);
+      TileKernel(inner, arithmetic, rows, count, hasSteps).build(TileGrid::from(all), isMasked);
     };
     func::CallOp::create(b, defineFunction(symbols, name, ValueRange(arguments).getTypes(), build),
                          arguments);
   }
 
+  const Arithmetic &arithmetic;
   SymbolTable &symbols;
   bool hasSteps;
-  int64_t vectors;
+  int64_t tileRows, vectors;
 };
 
 class Transposer : public VectorCode {
@@ -375,11 +385,11 @@ private:
 
 } // namespace
 
-func::FuncOp defineMultiply(SymbolTable &symbols, VectorType type, TypeRange inputs,
+func::FuncOp defineMultiply(SymbolTable &symbols, const Arithmetic &arithmetic, TypeRange inputs,
                             bool hasSteps) {
-  return defineFunction(symbols, "rf_multiply_f" + Twine(type.getElementTypeBitWidth()), inputs,
+  return defineFunction(symbols, "rf_multiply_" + arithmetic.getName(), inputs,
                         [&](CodeBuilder &b, ValueRange arguments) {
-                          Multiplier(b, type, symbols, hasSteps).build(arguments);
+                          Multiplier(b, arithmetic, symbols, hasSteps).build(arguments);
                         });
 }
 

@@ -1,8 +1,11 @@
 //===- TileProducts.cpp - Calls the register kernels for linalg ops -------===//
 #include "RegisterKernels.h"
 #include "rf/Conversion/CodeBuilder.h"
+#include "rf/IR/Precision.h"
 #include "rf/Target/CPU/Passes.h"
+#include "rf/Target/Lowering.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace rf {
@@ -48,34 +51,65 @@ struct CPUTileProducts final : impl::CPUTileProductsBase<CPUTileProducts> {
     SymbolTable symbols(getOperation());
     SmallVector<linalg::LinalgOp> ops;
     getOperation().walk([&](linalg::LinalgOp op) {
-      auto matmul = dyn_cast<linalg::MatmulOp>(*op);
-      auto transpose = dyn_cast<linalg::TransposeOp>(*op);
-      Type element = getElementTypeOrSelf(op->getOperand(0));
-      if (((matmul && !matmul.hasUserDefinedMaps()) ||
-           (transpose && transpose.getPermutation() == ArrayRef<int64_t>{1, 0})) &&
-          (element.isF32() || element.isF64()) &&
-          llvm::all_of(op->getOpOperands(), [&](OpOperand &use) {
-            return asRows(use.get(), element, matmul && use.getOperandNumber() == 0);
-          }))
+      if (hasRegisterKernel(op))
         ops.push_back(op);
     });
-    bool hasSteps = llvm::any_of(ops, [](linalg::LinalgOp op) {
-      return !asRows(op->getOperand(0), getElementTypeOrSelf(op->getOperand(0)));
-    });
-    DenseMap<std::pair<OperationName, Type>, func::FuncOp> functions;
+    DenseSet<Kind> withSteps;
+    for (linalg::LinalgOp op : ops)
+      if (!asRows(op->getOperand(0), getElementTypeOrSelf(op->getOperand(0))))
+        withSteps.insert(kindOf(op));
+    DenseMap<Kind, func::FuncOp> functions;
     for (linalg::LinalgOp op : ops) {
       CodeBuilder b(op.getLoc(), op);
-      Type element = getElementTypeOrSelf(op->getOperand(0));
-      SmallVector<Value> arguments = takeArguments(b, op, element);
-      func::FuncOp &function = functions[{op->getName(), element}];
-      auto vector = VectorType::get({vectorBits / element.getIntOrFloatBitWidth()}, element);
+      Kind kind = kindOf(op);
+      SmallVector<Value> arguments = takeArguments(b, op, kind.second);
+      func::FuncOp &function = functions[kind];
       auto inputs = llvm::to_vector(ValueRange(arguments).getTypes());
       if (!function)
-        function = isa<linalg::MatmulOp>(op) ? defineMultiply(symbols, vector, inputs, hasSteps)
-                                             : defineTranspose(symbols, vector, inputs);
+        function = kind.first ? defineMultiply(symbols, chooseArithmetic(kind), inputs,
+                                               withSteps.contains(kind))
+                              : defineTranspose(symbols, registerOf(kind.second), inputs);
       func::CallOp::create(b, function, arguments);
       op.erase();
     }
+  }
+
+  /// The element types of the sums, which a transpose lacks, and of the operands.
+  using Kind = std::pair<Type, Type>;
+
+  static Kind kindOf(Operation *op) {
+    return {isa<linalg::TransposeOp>(op) ? Type() : getElementTypeOrSelf(op->getOperand(2)),
+            getElementTypeOrSelf(op->getOperand(0))};
+  }
+
+  static bool hasRegisterKernel(Operation *op) {
+    Type element = getElementTypeOrSelf(op->getOperand(0));
+    bool isFloat = element.isF32() || element.isF64(), isWords = isProductOfWords(op);
+    auto matmul = dyn_cast<linalg::MatmulOp>(op);
+    auto transpose = dyn_cast<linalg::TransposeOp>(op);
+    return (isWords || (matmul && !matmul.hasUserDefinedMaps() && isFloat) ||
+            (transpose && transpose.getPermutation() == ArrayRef<int64_t>{1, 0} &&
+             (isFloat || element.isInteger(32)))) &&
+           llvm::all_of(op->getOpOperands(), [&](OpOperand &use) {
+             return asRows(use.get(), isWords ? getElementTypeOrSelf(use.get()) : element,
+                           !transpose && use.getOperandNumber() == 0);
+           });
+  }
+
+  VectorType registerOf(Type element) const {
+    return VectorType::get({vectorBits / element.getIntOrFloatBitWidth()}, element);
+  }
+
+  Arithmetic chooseArithmetic(Kind kind) {
+    bool isBF16 = kind.first.isF32();
+    Arithmetic arithmetic{registerOf(kind.second), registerOf(kind.first),
+                          isBF16 ? hasBF16 : hasVNNI};
+    if (arithmetic.splitsWords() && arithmetic.getName() == nameOf(precisionOf(getOperation())))
+      emitRemark(getOperation().getLoc())
+          << "the processor lacks " << (isBF16 ? "AVX-512 BF16" : "VNNI") << ", so "
+          << arithmetic.getName()
+          << " will not be faster than f32, unless reading the weights takes most of the time";
+    return arithmetic;
   }
 
   static SmallVector<Value> takeArguments(CodeBuilder &b, Operation *op, Type element) {
@@ -87,10 +121,10 @@ struct CPUTileProducts final : impl::CPUTileProductsBase<CPUTileProducts> {
       arguments.append(takeApart(b, view));
     SmallVector<OpFoldResult> first = views.front().getMixedSizes();
     arguments.push_back(valueOf(b, first.front()));
-    if (isa<linalg::MatmulOp>(op))
+    if (!isa<linalg::TransposeOp>(op))
       arguments.push_back(valueOf(b, views.back().getMixedSizes().back()));
     arguments.push_back(valueOf(b, first.back()));
-    if (!isa<linalg::MatmulOp>(op))
+    if (isa<linalg::TransposeOp>(op))
       return arguments;
     // Without a hint, the right side fetches itself.
     Values ahead{arguments[3], arguments[4], b.index(0), b.index(0), b.index(0)};
@@ -134,7 +168,8 @@ struct CPUTileProducts final : impl::CPUTileProductsBase<CPUTileProducts> {
     if (branch && !branch.elseBlock())
       before = findPreviousEffect(branch.thenYield());
     auto fill = dyn_cast_or_null<linalg::FillOp>(before);
-    if (!fill || fill.output() != target || !matchPattern(fill.value(), m_PosZeroFloat()))
+    if (!fill || fill.output() != target ||
+        !(matchPattern(fill.value(), m_PosZeroFloat()) || matchPattern(fill.value(), m_Zero())))
       return b.boolean(false);
     fill.erase();
     return branch ? branch.getCondition() : b.boolean(true);

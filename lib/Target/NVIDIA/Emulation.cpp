@@ -82,6 +82,19 @@ private:
       atomic->setSyncScopeID(SyncScope::System);
   }
 
+  Value *multiply(CallInst &intrinsic) {
+    unsigned count = intrinsic.arg_size();
+    IRBuilder<> atEntry(&*intrinsic.getFunction()->getEntryBlock().getFirstInsertionPt());
+    Value *registers = atEntry.CreateAlloca(b.getInt32Ty(), b.getInt32(count));
+    auto place = [&](unsigned i) { return b.CreateConstGEP1_32(b.getInt32Ty(), registers, i); };
+    for (unsigned i = 0; i < count; ++i)
+      b.CreateStore(intrinsic.getArgOperand(i), place(i));
+    auto *sums = cast<StructType>(intrinsic.getType());
+    call("multiply", b.getVoidTy(),
+         {registers, b.getInt32(sums->getElementType(0)->isFloatTy() ? 1 : 0)});
+    return b.CreateAlignedLoad(sums, place(count - sums->getNumElements()), Align(4));
+  }
+
   /// False for an instruction that it does not know.
   bool replaceIntrinsic(CallInst &intrinsic) {
     auto read = [&](Register which) {
@@ -109,6 +122,10 @@ private:
     case Intrinsic::nvvm_shfl_sync_bfly_i32:
       result =
           call("shuffle", b.getInt32Ty(), {intrinsic.getArgOperand(1), intrinsic.getArgOperand(2)});
+      break;
+    case Intrinsic::nvvm_mma_m16n8k16_row_col_bf16:
+    case Intrinsic::nvvm_mma_m16n8k32_row_col_u8_s8:
+      result = multiply(intrinsic);
       break;
     default:
       return !intrinsic.getCalledFunction()->isTargetIntrinsic();

@@ -2,6 +2,7 @@
 #include "Threads.h"
 #include "rf/Conversion/Isolate.h"
 #include "rf/Conversion/Passes.h"
+#include "rf/IR/Precision.h"
 #include "rf/Runtime/ABI.h"
 #include "rf/Target/Lowering.h"
 #include "rf/Target/NVIDIA/Passes.h"
@@ -190,7 +191,7 @@ private:
     LogicalResult result = success();
     auto emit = [&] {
       if (isTiledProduct(op))
-        multiplyInTiles(b, cast<linalg::MatmulOp>(op), std::exchange(startOfSums, {}), *threads,
+        multiplyInTiles(b, op, std::exchange(startOfSums, {}), *threads,
                         [&](Value memory) { return isInScratch(memory); });
       else if (nest)
         distribute(b, *nest, *threads, isPadding && !isAlone);
@@ -263,6 +264,9 @@ struct CUDAMapToThreads final : impl::CUDAMapToThreadsBase<CUDAMapToThreads> {
       module.emitError("the kernels are scheduled for the CPU; use --rf-to-linalg=for-gpu");
       return signalPassFailure();
     }
+    if (precisionOf(module) == Precision::Int8)
+      emitRemark(module.getLoc(), "a GPU quantizes the weights in each call, so int8 will not be "
+                                  "faster there; use bf16");
     OpBuilder unplaced(&getContext());
     auto kernels = gpu::GPUModuleOp::create(unplaced, module.getLoc(), "kernels");
     SymbolTable(module).insert(kernels);

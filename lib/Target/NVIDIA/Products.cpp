@@ -5,73 +5,22 @@
 // order of the depth, whichever thread has it.
 //
 //===----------------------------------------------------------------------===//
+#include "MatrixOperand.h"
 #include "Threads.h"
+#include "rf/Target/Lowering.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace rf {
 namespace {
 using Values = CodeBuilder::Values;
 
-constexpr int64_t kSide = 4;
-
-bool isMultipleOfSide(Value index) {
-  if (std::optional<int64_t> number = getConstantIntValue(index))
-    return *number % kSide == 0;
-  Operation *op = index.getDefiningOp();
-  if (isa_and_nonnull<arith::MulIOp>(op))
-    return llvm::any_of(op->getOperands(), isMultipleOfSide);
-  return isa_and_nonnull<arith::AddIOp>(op) && llvm::all_of(op->getOperands(), isMultipleOfSide);
-}
-
-/// A matrix as lines of consecutive elements, which are its rows unless it `isTransposed`.
-struct Operand {
-  Operand(CodeBuilder &b, Value matrix, function_ref<bool(Value)> isInScratch) {
-    auto view = matrix.getDefiningOp<memref::ReinterpretCastOp>();
-    auto valueOf = [&](OpFoldResult number) {
-      return getValueOrCreateConstantIndexOp(b, b.getLoc(), number);
-    };
-    memory = view.getSource();
-    offset = valueOf(view.getMixedOffsets().front());
-    rows = valueOf(view.getMixedSizes().front());
-    columns = valueOf(view.getMixedSizes().back());
-    isTransposed = !isOneInteger(view.getMixedStrides().back());
-    stride = valueOf(view.getMixedStrides()[isTransposed ? 1 : 0]);
-    hasVectors = isInScratch(matrix) && isMultipleOfSide(offset) && isMultipleOfSide(stride);
-  }
-
-  Value address(CodeBuilder &b, Value line, Value at) const {
-    return b.add(b.add(offset, b.mul(line, stride)), at);
-  }
-
-  /// `count` neighbors in a line that has `length` elements. Those past its end are arbitrary.
-  Values load(CodeBuilder &b, Value line, Value at, int64_t count, Value length) const {
-    Value whole;
-    if (count == kSide && hasVectors)
-      whole = vector::LoadOp::create(b, VectorType::get({kSide}, getElementTypeOrSelf(memory)),
-                                     memory, address(b, line, at), false, llvm::Align(16));
-    return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
-      if (whole)
-        return vector::ExtractOp::create(b, whole, i);
-      Value place = b.min(b.add(at, b.index(i)), b.sub(length, b.index(1)));
-      return memref::LoadOp::create(b, memory, address(b, line, place));
-    });
-  }
-
-  Value memory, offset, stride, rows, columns;
-  bool isTransposed;
-  /// Whether groups of kSide elements are aligned, and may be read past the end of a line.
-  bool hasVectors;
-};
-
 class Multiplier {
 public:
-  Multiplier(CodeBuilder &b, linalg::MatmulOp op, function_ref<bool(Value)> isInScratch)
-      : b(b), lhs(b, op.getInputs()[0], isInScratch), rhs(b, op.getInputs()[1], isInScratch),
-        sums(b, op.getOutputs()[0], isInScratch) {
+  Multiplier(CodeBuilder &b, linalg::LinalgOp op, function_ref<bool(Value)> isInScratch)
+      : b(b), lhs(b, op->getOperand(0), isInScratch), rhs(b, op->getOperand(1), isInScratch),
+        sums(b, op->getOperand(2), isInScratch) {
     // As many rows as leave each thread of a full block some work.
     auto room = cast<MemRefType>(sums.memory.getType());
     if (room.hasStaticShape())
@@ -136,7 +85,7 @@ private:
   }
 
   CodeBuilder &b;
-  Operand lhs, rhs, sums;
+  MatrixOperand lhs, rhs, sums;
   int64_t height = 1;
   /// Those of a thread's tile.
   Values rows, columns;
@@ -145,22 +94,26 @@ private:
 
 bool isTiledProduct(Operation *op) {
   auto matmul = dyn_cast_or_null<linalg::MatmulOp>(op);
-  if (!matmul || matmul.hasUserDefinedMaps())
+  if (matmul ? matmul.hasUserDefinedMaps() ||
+                   !isa<Float32Type, Float64Type>(getElementTypeOrSelf(op->getOperand(0)))
+             : !isProductOfWords(op))
     return false;
-  Type element = getElementTypeOrSelf(matmul.getOutputs()[0]);
   return llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
     auto view = operand.get().getDefiningOp<memref::ReinterpretCastOp>();
     auto flat = view ? dyn_cast<MemRefType>(view.getSource().getType()) : MemRefType();
     return flat && flat.getRank() == 1 && flat.getLayout().isIdentity() &&
-           flat.getElementType() == element && (element.isF32() || element.isF64()) &&
+           (!matmul || flat.getElementType() == getElementTypeOrSelf(op->getOperand(0))) &&
            (isOneInteger(view.getMixedStrides().back()) ||
             (operand.getOperandNumber() == 1 && isOneInteger(view.getMixedStrides().front())));
   });
 }
 
-void multiplyInTiles(CodeBuilder &b, linalg::MatmulOp op, Value start, Threads &threads,
+void multiplyInTiles(CodeBuilder &b, linalg::LinalgOp op, Value start, Threads &threads,
                      function_ref<bool(Value)> isInScratch) {
-  Multiplier(b, op, isInScratch).emit(threads, start);
+  if (isProductOfWords(op))
+    multiplyOnTensorCores(b, op, start, threads);
+  else
+    Multiplier(b, op, isInScratch).emit(threads, start);
 }
 
 } // namespace rf

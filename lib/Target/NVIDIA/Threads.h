@@ -45,10 +45,12 @@ void distribute(CodeBuilder &b, LoopNest &nest, Threads &threads, bool usesTeam)
 /// in a multiprocessor, of which one could compute while the other waits.
 constexpr int64_t kThreadsForProducts = 128;
 
-/// Whether `op` is a `linalg.matmul` that multiplyInTiles takes.
+/// Whether `op` is a `linalg.matmul` or a product of words that multiplyInTiles takes.
 bool isTiledProduct(Operation *op);
 /// Runs it on the threads of a block. If `start` is set, the sums begin with that number.
-void multiplyInTiles(CodeBuilder &b, linalg::MatmulOp op, Value start, Threads &threads,
+void multiplyInTiles(CodeBuilder &b, linalg::LinalgOp op, Value start, Threads &threads,
                      function_ref<bool(Value)> isInScratch);
+/// The part of that for words.
+void multiplyOnTensorCores(CodeBuilder &b, linalg::LinalgOp op, Value start, Threads &threads);
 
 } // namespace rf

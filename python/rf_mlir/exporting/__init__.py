@@ -71,6 +71,12 @@ def _parser() -> argparse.ArgumentParser:
         help="from 0, only errors, to 5, with tracebacks (default: 4)",
     )
     add("--device", default="cpu", help="the config's key device (default: cpu)")
+    add(
+        "--precision",
+        choices=["f32", "bf16", "int8"],
+        default="f32",
+        help="of the matrix products and their weights (default: f32)",
+    )
     for kind in ("input", "output"):
         add(
             f"--{kind}_names",

@@ -13,6 +13,7 @@ class Request:
     out: Path
     verbosity: int
     device: str
+    precision: str
     input_names: list[str] | None
     output_names: list[str] | None
 

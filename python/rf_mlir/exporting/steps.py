@@ -9,6 +9,7 @@ from returnn.config import Config
 from returnn.log import log
 
 from ..errors import CompileError
+from ..options import with_precision
 from ..tracer.entries import Entry, trace_entries
 from ..tracer.locations import Location, call_from, origin_of
 from ..tracer.recording import parse
@@ -57,6 +58,7 @@ def _export(request: Request) -> None:
         functions = trace_entries(entries, model, inlines_constants=checkpoint is None)
     check_names(steps, request.input_names, request.output_names)
     source = parse(functions, with_weights=checkpoint is not None)
+    source = with_precision(source, request.precision, shrinks=True)
     try:
         source.save(request.out)
     except OSError as error:

@@ -18,11 +18,11 @@ from ..tracer.recorder import Recorder
 from ..tracer.recording import lock
 from .attempt import Attempt
 from .autograd import Runner, compile_trace, refuse_other_derivatives
-from .call import Call
+from .call import Call, target_for
 from .namespaces import Namespaces
 from .planning import History, compile_call
 from .results import Run
-from .variant import Variant, refuse_autocast, target_for
+from .variant import Variant
 from .walk import Modules, Part, Wrapper
 
 P = ParamSpec("P")
@@ -107,10 +107,10 @@ class JitFunction(Wrapper, Generic[P, R]):
 
         def compile_(attempt: Attempt, source: Source) -> Runner:
             device = target_for(attempt.raws)
-            refuse_autocast(device)
+            adapted = attempt.autocast.adapt(options)
 
             def compile_program(program: Source) -> Function:
-                function = options.compile(program, options.target or device)
+                function = adapted.compile(program, options.target or device)
                 if jitted := owner():
                     jitted.compilations, jitted.text = jitted.compilations + 1, function.text
                 return function

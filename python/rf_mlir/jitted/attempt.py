@@ -23,7 +23,8 @@ from ..tracer.raw import Traced
 from ..tracer.recorder import Recorder
 from ..tracer.recording import finish, parse, recording
 from ..tracer.signature import as_declared, declare_dims, declare_input, is_supported
-from .call import Call, is_scalar, requiring_gradients
+from .autocast import Autocast
+from .call import Call, is_scalar, requiring_gradients, target_for
 from .constants import watching_constants
 from .counters import Context
 from .derivations import Aliases, Arithmetic
@@ -65,6 +66,8 @@ class Attempt:
         self.rebound: set[int] = set()
         #: The raw tensors of the first inputs, which are the tensors and the parameters.
         self.raws: list[Any] = []
+        self.autocast = Autocast(partial(target_for, self.raws))
+        self.recorder.prepare_factor = self.autocast.prepare_factor
         #: The program's inputs by name: positions in `Call.tensors`, places of dims, parameters.
         self.tensors: dict[str, int] = {}
         self.dims: dict[str, int] = {}

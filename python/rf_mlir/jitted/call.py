@@ -13,6 +13,7 @@ from returnn.util.basic import BehaviorVersion
 
 from .._core import label_dims
 from ..errors import InputError
+from .autocast import autocast_state
 from .namespaces import Namespaces
 from .walk import Modules, Same, Walk
 
@@ -21,6 +22,11 @@ _RANDOM_ARGUMENT = "__fwd_compat_random_arg"
 _SETTINGS = frozenset({type(None), bool, int, float, str})
 _KIND_QUERIES = frozenset({"kind", "is_spatial_dim", "is_feature_dim"})
 _MAX_SEARCHES = 64
+
+
+def target_for(inputs: list[Any]) -> str:
+    is_in_use = torch.cuda.is_initialized()
+    return "cuda" if is_in_use and any(getattr(x, "is_cuda", False) for x in inputs) else "cpu"
 
 
 class Call(Walk):
@@ -48,7 +54,8 @@ class Call(Walk):
         counters = [x if isinstance(x, Tensor) else None for x in (context.step, context.epoch)]
         flags, config = context._train_flags_stack[-1], get_global_config(raise_exception=False)
         self.visit((args, named, function, flags, *counters, context.expected_outputs))
-        self.key.append((context.stage, torch.is_grad_enabled(), _global_settings(config)))
+        modes = context.stage, torch.is_grad_enabled(), autocast_state()
+        self.key.append((*modes, _global_settings(config)))
         #: The entry of `searches` that this call relies on, if it made no search itself.
         self.search: int | None = None
         found = self._visit_namespaces(searches, config)

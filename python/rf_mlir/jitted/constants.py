@@ -14,13 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from ..errors import CompileError, UnsupportedError
-from ..tracer.isolation import replaced
 from .call import Call
-
-AUTOCAST = (
-    "a jitted function does not follow torch.autocast; switch it off around the call with "
-    "torch.autocast(device_type, enabled=False), or in a config remove torch_amp"
-)
 
 
 def bytes_of(array: Any) -> bytes:
@@ -82,14 +76,7 @@ def watching_constants(call: Call, contents: dict[int, bytes]) -> Iterator[None]
     own = call.objects + [random, np.random] * ("random" in call.names)
     shared = [torch.default_generator, *torch.cuda.default_generators]
     own_states, shared_states = _generator_states(own), _generator_states(shared)
-    reads, enter = _Reads(call.arrays, contents), torch.autocast.__enter__
-
-    def enter_if_disabled(context: torch.autocast) -> object:
-        if context._enabled:
-            raise UnsupportedError(AUTOCAST)
-        return enter(context)
-
-    with replaced(torch.autocast, "__enter__", enter_if_disabled), reads:
+    with _Reads(call.arrays, contents) as reads:
         yield
     if any(bytes_of(call.arrays[position]) != before for position, before in contents.items()):
         raise CompileError(

@@ -9,26 +9,16 @@ from typing import Any
 
 import torch
 
-from ..errors import InputError, UnsupportedError
+from ..errors import InputError
 from .attempt import Attempt
 from .autograd import Runner
-from .call import Call, requiring_gradients
-from .constants import AUTOCAST, bytes_of
+from .call import Call, requiring_gradients, target_for
+from .constants import bytes_of
 from .derivations import Derived, Evaluation, Expression, Given, uses
 from .holders import fill
 from .results import Run
 
 _raw_of = attrgetter("_raw_tensor")
-
-
-def target_for(inputs: list[Any]) -> str:
-    is_in_use = torch.cuda.is_initialized()
-    return "cuda" if is_in_use and any(getattr(x, "is_cuda", False) for x in inputs) else "cpu"
-
-
-def refuse_autocast(device: str) -> None:
-    if torch.is_autocast_enabled(device):
-        raise UnsupportedError(AUTOCAST)
 
 
 class Variant:
@@ -115,7 +105,6 @@ class Variant:
 
     def compute(self, run: Run, inputs: list[Any]) -> None:
         """Touches nothing of RETURNN's, so it may run while another thread traces."""
-        refuse_autocast(self.target)
         with self.trainability.applied(inputs):
             run.outputs = self._run(inputs)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import sys
 import threading
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -88,6 +88,8 @@ class Recorder:
         #: Whether gradients were on for any op so far.
         self.has_tracked_gradients = False
         self._passes_gradients = False
+        #: Sees each operand of a matmul, a convolution or an LSTM, and gives the one to use.
+        self.prepare_factor: Callable[[Tensor], Tensor] = lambda factor: factor
 
     # Ops
 

@@ -79,6 +79,7 @@ TEST(Blas, HasTheConstantsOfTheToolkit) {
       {kBlasNotSupported, CUBLAS_STATUS_NOT_SUPPORTED},
       {kRealF32, CUDA_R_32F},
       {kRealF64, CUDA_R_64F},
+      {kRealBF16, CUDA_R_16BF},
       {kComputeF32, CUBLAS_COMPUTE_32F},
       {kComputeF64, CUBLAS_COMPUTE_64F},
       {kComputeTF32, CUBLAS_COMPUTE_32F_FAST_TF32},

@@ -21,6 +21,9 @@ public:
   std::vector<llvm::StringRef> getFeatures() const;
 
   unsigned getVectorBits() const;
+  /// Whether it multiplies words of bf16, or of bytes, in vectors of that width.
+  bool hasBF16() const;
+  bool hasVNNI() const;
   /// The width of the libmvec functions that it can call, or 0.
   unsigned getLibmvecBits() const;
   /// Whether it has the architecture of this machine.

@@ -13,6 +13,7 @@ from .elementwise import combine_values
 
 def matmul(a: Tensor, b: Tensor, *, reduce: Dim | Sequence[Dim], use_mask: bool = True) -> Tensor:
     """Without `use_mask`, RETURNN only promises zeros in the padding, so the sum is the same."""
+    a, b = map(recorder().prepare_factor, (a, b))
     dims = as_dims(reduce)
     only_a = [dim for dim in dims if dim in a.dims and dim not in b.dims]
     only_b = [dim for dim in dims if dim in b.dims and dim not in a.dims]

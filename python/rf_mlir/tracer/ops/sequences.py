@@ -22,6 +22,8 @@ def lstm(
     out_dim: Dim,
 ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
     r, channels = recorder(), (Axis(in_dim), Axis(out_dim))
+    source, ff_weight, rec_weight = map(r.prepare_factor, (source, ff_weight, rec_weight))
+    bias = None if bias is None else r.prepare_factor(bias)
     along = () if spatial_dim == single_step_dim else (Axis(spatial_dim),)
     batch = without(axes_of(source.dims), along + channels[:1])
     for state in (state_h, state_c):

@@ -100,6 +100,7 @@ def _convolve(
     transposed: bool = False,
 ) -> tuple[Tensor, Sequence[Dim]]:
     """`channels` are those of the source and of the result."""
+    source, filter = map(recorder().prepare_factor, (source, filter))
     r, axes, filter_axes = recorder(), axes_of(source.dims), axes_of(filter.dims)
     (in_channels,), along = find_axes(axes, channels[0]), find_axes(axes, sliding.dims)
     tap_axes = find_axes(filter_axes, taps)
