@@ -38,13 +38,13 @@ def _edit_distance(first: Sequence[str], second: Sequence[str]) -> int:
     return costs[-1]
 
 
-def word_errors() -> dict[str, int]:
+def word_errors(precisions: Sequence[str] = PRECISIONS) -> dict[str, int]:
     """Of wav2vec2 on the five LibriVox recordings, by precision."""
     rf.select_backend_torch()
     model, spellings, paths = wav2vec2.load_pretrained(), wav2vec2.load_spellings(), librivox()
     inputs = _as_batch("waveform", [asr.read_waveform(path) for path in paths])
     errors = {}
-    for precision in PRECISIONS:
+    for precision in precisions:
         results = rf_mlir.compile(
             asr.forward_step, model=model, extern_data=asr.template, precision=precision
         )(inputs)

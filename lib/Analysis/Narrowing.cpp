@@ -86,8 +86,11 @@ Narrowing::Choice Narrowing::choose(MatmulOp op) const {
     if (wanted == Precision::Int8 &&
         takesIntegers(op.getOperand(1 - side), op.getOperand(side), over))
       return {Precision::Int8, side};
-  // NOLINTNEXTLINE(readability-suspicious-call-argument): either side may become the rows.
-  bool isTiled = MatmulLayout::of(op) || MatmulLayout::of(rhs, lhs, over);
+  // Either side may become the columns, unless the other holds weights.
+  auto isTiledAs = [&](Value rows, Value columns) {
+    return !constants.contains(rows) && MatmulLayout::of(rows, columns, over);
+  };
+  bool isTiled = isTiledAs(lhs, rhs) || isTiledAs(rhs, lhs);
   return {isTiled ? Precision::BF16 : Precision::F32};
 }
 

@@ -32,6 +32,8 @@ static void complete(ModuleOp module, CompileOptions &options, Output &output) {
     throw runtime::Error("--emit=ptx and --arch need --target=cuda");
   if (isLinked(output.artifact) && output.path == "-")
     throw runtime::Error("an executable or a library needs a file name; give one with -o");
+  if (output.shrunkWeights == "-")
+    throw runtime::Error("--shrink-weights needs a file name");
   if (!output.shrunkWeights.empty() && !narrowsOperands(precisionOf(module)))
     throw runtime::Error("--shrink-weights needs --precision=bf16 or int8");
   for (const std::string &entry : options.entries)

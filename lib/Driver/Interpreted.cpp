@@ -14,7 +14,7 @@ using runtime::Array;
 
 LogicalResult prepareToInterpret(func::FuncOp function) {
   auto passes = PassManager::on<func::FuncOp>(function.getContext());
-  if (narrowsOperands(precisionOf(function)) && function.getOps<KernelOp>().empty()) {
+  if (narrowsOperands(precisionOf(function)) && !hasKernels(function)) {
     buildToProductsPipeline(passes, /*isForGPU=*/false);
     passes.addPass(createChoosePrecision());
   } else if (!opsOf<GradientOp>(function).empty()) {

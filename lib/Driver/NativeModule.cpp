@@ -37,12 +37,11 @@ FailureOr<std::string> isolateEntry(ModuleOp module, StringRef name) {
 
 LogicalResult requestPrecision(ModuleOp module, Precision precision) {
   Precision before = precisionOf(module);
-  for (FunctionOpInterface program : findPrograms(module))
-    if (precision != before && (narrowsOperands(precision) || narrowsOperands(before)) &&
-        (program->hasAttr(kSignatureAttr) || !program.front().getOps<KernelOp>().empty()))
-      return emitError(module.getLoc())
-             << "the program's kernels are already formed in the precision '" << nameOf(before)
-             << "'";
+  if (precision != before && (narrowsOperands(precision) || narrowsOperands(before)) &&
+      llvm::any_of(findPrograms(module), hasKernels))
+    return emitError(module.getLoc())
+           << "the program's kernels are already formed in the precision '" << nameOf(before)
+           << "'";
   setPrecision(module, precision);
   return success();
 }

@@ -2,7 +2,7 @@
 
 #include "rf/Autodiff/Passes.h"
 #include "rf/Conversion/Passes.h"
-#include "rf/IR/Dialect.h"
+#include "rf/IR/Signature.h"
 #include "rf/Kernels/Passes.h"
 #include "rf/Target/CPU/Passes.h"
 #include "rf/Target/CPU/Processor.h"
@@ -51,6 +51,10 @@ void extendPipeline(ExtensionPoint point, std::function<void(OpPassManager &)> a
 static void addExtensions(ExtensionPoint point, OpPassManager &functions) {
   for (const auto &addPasses : extensionsAt(point))
     addPasses(functions);
+}
+
+bool hasKernels(FunctionOpInterface program) {
+  return program->hasAttr(kSignatureAttr) || !program.getFunctionBody().getOps<KernelOp>().empty();
 }
 
 /// `passes` may run on a module or on one function.

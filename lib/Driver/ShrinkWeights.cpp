@@ -1,6 +1,7 @@
 #include "rf/Driver/ShrinkWeights.h"
 
 #include "rf/Analysis/Narrowing.h"
+#include "rf/Analysis/Views.h"
 #include "rf/Driver/Pipelines.h"
 #include "rf/Runtime/Frame.h"
 #include "rf/Transforms/TensorBuilder.h"
@@ -25,6 +26,23 @@ Reading summedOver(Value tensor, DimsRef over) {
   return {Precision::Int8, llvm::map_to_vector(dimsOf(tensor), [&](DimAttr dim) {
             return llvm::is_contained(over, dim);
           })};
+}
+
+/// A part of a channel has a scale of its own.
+bool readsAllAlong(GatherOp op, size_t axis) {
+  Dims along = toDims(op.getAlong());
+  if (DimAttr merged = matchMerge(op))
+    return staticVolume(merged) == staticVolume(along);
+  Value indices = op.getIndices()[axis];
+  LinearIndex index(indices);
+  int64_t size = staticVolume(along[axis]), span = 1;
+  for (auto [dim, step] : index.steps)
+    span += std::abs(step % size) * (staticVolume(dim) - 1);
+  return op.getBounds() == GatherBounds::InBounds && index.others.empty() && span == size &&
+         staticVolume(dimsOf(indices)) == size &&
+         llvm::count_if(op.getIndices(), [&](Value other) {
+           return !intersect(withoutUnitDims(dimsOf(other)), dimsOf(indices)).empty();
+         }) <= 1;
 }
 
 Reading findReading(OpOperand &use, const Narrowing &narrowing, unsigned depth) {
@@ -54,7 +72,7 @@ Reading findReading(OpOperand &use, const Narrowing &narrowing, unsigned depth) 
     DimsRef moves = dimsOf(gather.getIndices()[axis]);
     if (intersect(moves, over).empty())
       continue;
-    if (!isSubset(moves, over))
+    if (!isSubset(moves, over) || !readsAllAlong(gather, axis))
       return {};
     summed.push_back(dim);
   }
@@ -67,18 +85,19 @@ Reading findReading(Value tensor, const Narrowing &narrowing, unsigned depth) {
   return !readings.empty() && llvm::all_equal(readings) ? readings.front() : Reading();
 }
 
-/// By the names of the weights, over all programs.
-FailureOr<std::map<std::string, Reading>> findReadings(ModuleOp original) {
+/// By the names of the weights.
+using Readings = std::map<std::string, Reading>;
+
+LogicalResult addReadings(ModuleOp original, bool isForGPU, Readings &readings) {
   OwningOpRef<ModuleOp> module = original.clone();
   // The compiler makes its remarks when it comes to the programs.
   ScopedDiagnosticHandler silencer(module->getContext(), [](Diagnostic &diagnostic) {
     return success(diagnostic.getSeverity() != DiagnosticSeverity::Error);
   });
   PassManager passes(module->getContext());
-  buildToProductsPipeline(passes, /*isForGPU=*/false);
+  buildToProductsPipeline(passes, isForGPU);
   if (failed(passes.run(*module)))
     return failure();
-  std::map<std::string, Reading> readings;
   for (func::FuncOp program : llvm::make_filter_range(module->getOps<func::FuncOp>(), isProgram)) {
     Narrowing narrowing(program);
     for (BlockArgument weight : program.getArguments())
@@ -91,7 +110,7 @@ FailureOr<std::map<std::string, Reading>> findReadings(ModuleOp original) {
         all = all == own ? all : Reading();
       }
   }
-  return readings;
+  return success();
 }
 
 constexpr llvm::StringLiteral kIntegersSuffix = ":int8", kScaleSuffix = ":scale";
@@ -171,12 +190,13 @@ runtime::NamedArrays shrink(const std::string &name, const runtime::Array &weigh
 LogicalResult shrinkWeights(ModuleOp module, runtime::NamedArrays &weights) {
   if (!narrowsOperands(precisionOf(module)))
     return success();
-  for (FunctionOpInterface program : findPrograms(module))
-    if (program->hasAttr(kSignatureAttr) || !program.front().getOps<KernelOp>().empty())
-      return emitError(module.getLoc(), "cannot shrink weights once kernels are formed");
-  FailureOr<std::map<std::string, Reading>> readings = findReadings(module);
-  if (failed(readings))
-    return failure();
+  if (llvm::any_of(findPrograms(module), hasKernels))
+    return emitError(module.getLoc(), "cannot shrink weights once kernels are formed");
+  // A file serves both targets, whose products may have other shapes.
+  Readings readings;
+  for (bool isForGPU : {false, true})
+    if (failed(addReadings(module, isForGPU, readings)))
+      return failure();
   std::map<std::string, runtime::NamedArrays> shrunk;
   for (func::FuncOp program : llvm::make_filter_range(module.getOps<func::FuncOp>(), isProgram)) {
     ProgramSignature signature(program);
@@ -184,7 +204,7 @@ LogicalResult shrinkWeights(ModuleOp module, runtime::NamedArrays &weights) {
         bindWeights(runtime::Signature(signature.toJSON()), weights);
     for (auto [input, array] : llvm::zip(signature.getInputs(), bound)) {
       std::string name = getInputName(program, input.getArgNumber());
-      auto reading = readings->find(name);
+      auto reading = readings.find(name);
       if (!isConstantWeight(input) || reading->second.precision == Precision::F32)
         continue;
       if (!shrunk.contains(name))

@@ -3,6 +3,7 @@
 #include "rf/Analysis/Products.h"
 #include "rf/Analysis/Views.h"
 #include "rf/IR/Blocks.h"
+#include "rf/IR/DTypes.h"
 #include "rf/IR/ProgramPass.h"
 #include "rf/Kernels/Passes.h"
 #include "rf/Kernels/Stage.h"
@@ -35,18 +36,20 @@ void splitAtParents(ReduceOp op) {
 
 void expandToSum(MatmulOp op) {
   OpBuilder b(op);
-  for (OpOperand &use : op->getOpOperands())
-    if (elementTypeOf(use.get()) != elementTypeOf(op))
-      use.set(CastOp::create(b, op.getLoc(), TensorType::get(dimsOf(use.get()), elementTypeOf(op)),
-                             use.get()));
+  auto convert = [&](Value tensor, Type element) -> Value {
+    return elementTypeOf(tensor) == element
+               ? tensor
+               : CastOp::create(b, op.getLoc(), TensorType::get(dimsOf(tensor), element), tensor);
+  };
+  Type element = isFloat(elementTypeOf(op)) ? elementTypeOf(op) : b.getI64Type();
   Value wider = *llvm::max_element(
       op.getOperands(), [](Value x, Value y) { return dimsOf(x).size() < dimsOf(y).size(); });
-  auto type = TensorType::get(unite(dimsOf(wider), uniteDims(op.getOperands())), elementTypeOf(op));
-  Value terms =
-      CombineOp::create(b, op.getLoc(), type, ElementwiseKind::Mul, op.getLhs(), op.getRhs());
-  op.replaceAllUsesWith(
-      ReduceOp::create(b, op.getLoc(), op.getType(), ReduceMode::Sum, terms, op.getOver())
-          .getResult());
+  auto type = TensorType::get(unite(dimsOf(wider), uniteDims(op.getOperands())), element);
+  Value lhs = convert(op.getLhs(), element), rhs = convert(op.getRhs(), element);
+  Value terms = CombineOp::create(b, op.getLoc(), type, ElementwiseKind::Mul, lhs, rhs);
+  Value sums = ReduceOp::create(b, op.getLoc(), TensorType::get(dimsOf(op), element),
+                                ReduceMode::Sum, terms, op.getOver());
+  op.replaceAllUsesWith(convert(sums, elementTypeOf(op)));
   op.erase();
 }
 

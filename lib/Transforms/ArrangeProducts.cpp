@@ -88,7 +88,7 @@ public:
         (!constants.contains(op.getRhs()) && !isWorthPackingInCalls(op, *layout, place != op)))
       return;
     Dims inner = unite(layout->depth.dims(), layout->columns.dims());
-    if (dimsOf(op.getRhs()).size() + 2 > kMaxRank ||
+    if (dimsOf(op.getRhs()).size() + (hasNarrowOperands(op) ? 2 : 1) > kMaxRank ||
         (hasNarrowOperands(op) && !layout->findWordDim(elementTypeOf(op.getRhs()))))
       return;
     Value &packed = packings[{op.getRhs(), b.dimsAttr(inner), layout->columns.major}];

@@ -28,6 +28,16 @@ def matmuls():
     p.expect(product("matmul", z, z, [B, T], [G]), total)
 
 
+def matmuls_with_wider_sums():
+    for left, right, total in [("bf16", "bf16", "f32"), ("ui8", "i8", "i32")]:
+        for columns in (G, H):  # Two columns are too few for tiles.
+            x, w = p.data([B, T, F], left), p.data([columns, F], right)
+            for operand in (x, w):  # Small integers, which bf16 holds exactly.
+                p.arrays[operand.name] = p.arrays[operand.name] // 1
+            result = p.op(f"matmul {x}, {w} over {listed([F])}", [x, w], [B, T, columns], total)
+            p.expect_alone(result, lambda a, b: a.astype(float) @ b.T.astype(float), x, w)
+
+
 def attend(q, k, v, is_causal, factors=1.0):
     scores = np.einsum("thf,shf->hts", q, k).astype(np.float64)
     weights = np.tril(np.exp(scores)) if is_causal else np.exp(scores)
@@ -82,6 +92,7 @@ def cumsums():
 
 
 matmuls()
+matmuls_with_wider_sums()
 attentions()
 attentions_to_values_with_lengths_of_their_own()
 cumsums()

@@ -112,3 +112,23 @@ func.func @cumsum_runs_over_a_dim_of_the_source(%x: !rf.tensor<[#F], f32>) {
   %0 = rf.cumsum %x over [#H] : !rf.tensor<[#F], f32>
   return
 }
+
+// -----
+#F = #rf.dim<"feature", 3>
+func.func @only_unsigned_times_signed_bytes_widen(%x: !rf.tensor<[#F], i8>) {
+  // expected-error @below {{should give 'i8', but its result is 'i32'}}
+  %0 = rf.matmul %x, %x over [#F] : !rf.tensor<[#F], i8>, !rf.tensor<[#F], i8> -> !rf.tensor<[], i32>
+  return
+}
+
+// -----
+#F = #rf.dim<"feature", 3>
+func.func @only_f32_scores_take_bf16_values(%x: !rf.tensor<[#F], f64>, %y: !rf.tensor<[#F], bf16>) {
+  // expected-error @below {{needs numbers of one type, not float64 and bfloat16}}
+  %0 = rf.attention %x, %y over [#F] : !rf.tensor<[#F], f64>, !rf.tensor<[#F], bf16> -> !rf.tensor<[], f64>
+  return
+}
+
+// -----
+// expected-error @below {{rf.precision must be on the module, and one of the strings f32, tf32, bf16, int8}}
+module attributes {rf.precision = "int4"} {}

@@ -17,7 +17,7 @@ from doc_pages import blocks_of, commands_of, run_page
 from harness import GPU, ROOT, call, call_python
 
 #: These pages have only Python, which runs in a new process, with RETURNN's defaults.
-SCRIPTS = ["python", "loops", "jit", "selection"]
+SCRIPTS = ["python", "loops", "jit", "selection", "precision"]
 SESSIONS = ["tools", "export", "embedding", "profiling"]
 #: What runs the other pages' code.
 ELSEWHERE = {

@@ -181,20 +181,23 @@ def test_rows_of_any_range_in_int8():
 
 
 @both_precisions
-def test_features_of_audio_and_float64_keep_their_bits(precision):
+def test_features_of_audio_few_columns_and_float64_keep_their_bits(precision):
     batch = Batch(2)
     samples, features = batch.dynamic("samples", [900, 700]), Dim(32, name="features")
     batch.add("audio", [batch.batch, samples])
     batch.add("x", [batch.batch, samples, features], dtype="float64")
     batch.add("w", [features, Dim(8, name="out")], dtype="float64")
+    model = batch.randomize(rf.Linear(features, Dim(3, name="few")))
 
     def function(audio, x, w):
         mel, _ = rf.audio.log_mel_filterbank_from_raw(
             audio, in_spatial_dim=samples, out_dim=Dim(20, name="mel"), sampling_rate=16_000
         )
-        return [mel, rf.matmul(x, w, reduce=features)]
+        return [mel, rf.matmul(x, w, reduce=features), model(rf.cast(x, "float32"))]
 
-    results = [batch.run(function, "cpu", precision=choice) for choice in (precision, "f32")]
+    results = [
+        batch.run(function, "cpu", model=model, precision=choice) for choice in (precision, "f32")
+    ]
     torch.testing.assert_close(*results, rtol=0, atol=0)
 
 

@@ -173,6 +173,11 @@ def test_names_leave_out_repeated_inputs_and_must_match_the_options():
     assert "main: data, data:size1, more -> output, output:size1\n" in printed
 
 
+def test_the_program_records_its_precision():
+    export("", "--precision=int8")
+    assert 'rf.precision = "int8"' in next(Path().glob("*.mlir")).read_text()
+
+
 def test_an_input_with_a_scalar_size_has_no_lengths():
     assert "main: data -> output\n" in export('time.dyn_size_ext = Tensor("time", [], "int32")')
     assert interpret(data=np.ones((1, 2, 2)))["output"] == [[[2, 3], [2, 3]]]

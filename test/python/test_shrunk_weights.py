@@ -82,6 +82,24 @@ def test_a_weight_stays_whole_if_any_entry_point_needs_it(batch, tmp_path):
     assert arrays["attention.qkv.weight:int8"].dtype == torch.int8
 
 
+def test_a_weight_stays_whole_if_its_scales_depend_on_the_reader(tmp_path):
+    batch, model, half = Batch(1), rf.Module(), Dim(32, name="half")
+    time = batch.dynamic("time", [3])
+    batch.add("x", [batch.batch, time, half])
+    model.sliced = rf.Parameter([Dim(64, name="whole"), Dim(8, name="out")])
+    # Only the CPU moves the gate's split into the filter, whose halves are too narrow for int8.
+    model.gated = rf.Conv1d(half, 2 * half, 3, padding="same")
+
+    def step(x):
+        part, _ = rf.slice(model.sliced, axis=model.sliced.dims[0], size=half)
+        gated, _ = rf.gating(model.gated(x, in_spatial_dim=time)[0], axis=2 * half)
+        return [rf.matmul(x, part, reduce=half), gated]
+
+    batch.export(step, tmp_path / "m.mlir", model=model, precision="int8")
+    arrays = safetensors.torch.load_file(tmp_path / "m.safetensors")
+    assert arrays["sliced"].dtype == arrays["gated.filter"].dtype == torch.float32
+
+
 def test_faults_leave_all_files_alone(batch, tmp_path):
     program, weights, out = tmp_path / "m.mlir", tmp_path / "m.safetensors", tmp_path / "out"
     batch.export(batch.step, program, model=batch.model)

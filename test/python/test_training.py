@@ -140,6 +140,14 @@ def test_the_first_losses_of_the_example_are_those_of_eager_code(device, tmp_pat
     np.testing.assert_allclose(*losses, rtol=0, atol=1e-3)
 
 
+def test_torch_amp_compiles_in_bf16():
+    jitted, config = rf_mlir.jit(tag), tagger_config("cpu")
+    config.set("torch_amp", "bfloat16")
+    (_, losses), (_, exact) = train(config, jitted), train(tagger_config("cpu"), tag)
+    assert 'rf.precision = "bf16"' in jitted.text
+    assert losses[-1] == pytest.approx(exact[-1], rel=0.02)
+
+
 def test_the_example_learns_its_recordings_and_eager_code_loads_them(tmp_path, monkeypatch, capsys):
     def transcripts(output):
         return dict(re.findall(r"^(\S+\.wav): (.*)$", output, re.M))

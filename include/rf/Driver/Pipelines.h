@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/IR/DialectRegistry.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace rf {
@@ -24,6 +25,9 @@ enum class ExtensionPoint : uint8_t {
 /// Has `addPasses` called at `point` of each pipeline that is built later, after the extensions
 /// that came before. Its pass manager runs on functions. Call it before any thread compiles.
 void extendPipeline(ExtensionPoint point, std::function<void(mlir::OpPassManager &)> addPasses);
+
+/// Whether `program` has been through `--rf-form-kernels`.
+bool hasKernels(mlir::FunctionOpInterface program);
 
 /// `--rf-to-core`: from surface ops to core ops without padding.
 void buildToCorePipeline(mlir::OpPassManager &passes);

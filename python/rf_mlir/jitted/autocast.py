@@ -37,6 +37,8 @@ class Autocast:
 
     def prepare_factor(self, factor: Tensor) -> Tensor:
         """Eager code may have left an operand of a product in bfloat16, and the other not."""
+        if factor.dtype not in ("float32", "bfloat16", "float16"):
+            return factor
         dtype = self._dtype_in(self._state)
         if self._dtype_in(autocast_state()) != dtype:
             raise UnsupportedError(
@@ -48,5 +50,4 @@ class Autocast:
                 f"a jitted function follows torch.autocast only to bfloat16, not to {dtype}; "
                 'in a config, set torch_amp = "bfloat16"'
             )
-        is_narrow = dtype is not None and factor.dtype in ("bfloat16", "float16")
-        return rf.cast(factor, "float32") if is_narrow else factor
+        return factor if dtype is None else rf.cast(factor, "float32")
