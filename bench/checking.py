@@ -43,8 +43,9 @@ def largest_norm_error(actual: Raw, expected: Raw) -> float:
     largest_error(actual, {k: v for k, v in expected.items() if is_size(k)})
     errors = _gradient_errors(actual, expected, np)
     for key in floats - errors.keys():
-        valid = valid_mask(expected, key)
-        errors[key] = _norm((actual[key] - expected[key])[valid]) / _norm(expected[key][valid])
+        valid, want = valid_mask(expected, key), expected[key]
+        off, norm = (_norm(np.where(valid, x, 0)) for x in (actual[key] - want, want))
+        errors[key] = off and off / norm
     for key, error in errors.items():
         if not error <= NARROW_TOLERANCE:
             raise ValueError(f"wrong result: {key} is off by {error:.3g} of its norm")

@@ -1,6 +1,7 @@
 """The engines that run an ONNX file."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 from batches import Raw
@@ -8,18 +9,21 @@ from engine import THREADS, Run
 from peer_cache import cached_onnx
 
 
-def _quantize(source: Path, target: str) -> None:
+def _quantize(source: Path, target: str, has_vnni: bool) -> None:
     """Leaves convolutions alone, whose dynamic form is slower than their float32 one."""
     from onnxruntime.quantization import quantize_dynamic
 
-    quantize_dynamic(source, target, op_types_to_quantize=["MatMul"], per_channel=True)
+    # Without VNNI, its sums of pairs saturate unless the weights have 7 bits.
+    options = {"per_channel": True, "reduce_range": not has_vnni}
+    quantize_dynamic(source, target, op_types_to_quantize=["MatMul"], **options)
 
 
 def in_onnxruntime(path: Path, precision: str) -> Run:
     import onnxruntime
 
     if precision == "int8":
-        path = cached_onnx(f"int8 {path}", lambda target: _quantize(path, target))
+        has_vnni = "vnni" in Path("/proc/cpuinfo").read_text()
+        path = cached_onnx(f"int8 {has_vnni} {path}", partial(_quantize, path, has_vnni=has_vnni))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
