@@ -38,10 +38,10 @@ def _edit_distance(first: Sequence[str], second: Sequence[str]) -> int:
     return costs[-1]
 
 
-def word_errors(precisions: Sequence[str] = PRECISIONS) -> dict[str, int]:
-    """Of wav2vec2 on the five LibriVox recordings, by precision."""
+def word_errors(paths: Sequence[Path], precisions: Sequence[str] = PRECISIONS) -> dict[str, int]:
+    """Of wav2vec2 on some recordings, by precision."""
     rf.select_backend_torch()
-    model, spellings, paths = wav2vec2.load_pretrained(), wav2vec2.load_spellings(), librivox()
+    model, spellings = wav2vec2.load_pretrained(), wav2vec2.load_spellings()
     inputs = _as_batch("waveform", [asr.read_waveform(path) for path in paths])
     errors = {}
     for precision in precisions:
@@ -85,7 +85,7 @@ def perplexities(passages: int) -> dict[str, float]:
 
 
 def main() -> None:
-    errors, perplexity = word_errors(), perplexities(passages=32)
+    errors, perplexity = word_errors(librivox()), perplexities(passages=32)
     rows = [["Precision", "Word errors", "Perplexity", "Change"], ["---", *["---:"] * 3]]
     for name, value in perplexity.items():
         rows.append(

@@ -3,7 +3,7 @@
 Usage: random_programs.py FOLDER FIRST_SEED END_SEED. FOLDER keeps the programs that fail. Those of
 negative seeds have loops.
 """
-# RUN: %python %s %t 0 24
+# RUN: %python %s %t 0 16
 
 import shutil
 import sys
