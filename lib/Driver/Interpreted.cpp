@@ -20,7 +20,7 @@ LogicalResult prepareToInterpret(func::FuncOp function) {
   } else if (!opsOf<GradientOp>(function).empty()) {
     passes.addPass(createDifferentiate());
   }
-  return success(passes.size() == 0 || succeeded(passes.run(function)));
+  return success(passes.empty() || succeeded(passes.run(function)));
 }
 
 static interpreter::Tensor toTensor(DimsRef dims, const Array &array) {

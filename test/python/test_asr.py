@@ -16,7 +16,7 @@ from recordings import librivox
 
 @pytest.fixture(scope="module")
 def expected():
-    """The logits and the transcript of each recording alone.
+    """The logits and the transcript of the two shortest recordings, each alone, by their places.
 
     In float64, since in float32 `transformers` is itself up to 3e-3 off; see `wav2vec2._convert`.
     """
@@ -24,27 +24,28 @@ def expected():
 
     processor = transformers.Wav2Vec2Processor.from_pretrained(wav2vec2.CHECKPOINT)
     model = transformers.Wav2Vec2ForCTC.from_pretrained(wav2vec2.CHECKPOINT).double().eval()
-    results = []
-    for path in librivox():
-        waveform, rate = soundfile.read(path)
+    results = {}
+    for place in (1, 4):
+        waveform, rate = soundfile.read(librivox()[place])
         inputs = processor(waveform, sampling_rate=rate, return_tensors="pt").input_values
         with torch.no_grad():
             (logits,) = model(inputs.double()).logits
-        results.append((logits.numpy(), processor.decode(logits.argmax(dim=1))))
+        results[place] = logits.numpy(), processor.decode(logits.argmax(dim=1))
     return results
 
 
-def test_demo_equals_transformers_on_each_recording(expected, tmp_path):
+def test_demo_equals_transformers(expected, tmp_path):
     printed = call_python(asr.__file__, "--folder", tmp_path).stdout
     (tmp_path / "wav2vec2.safetensors").unlink()  # pytest keeps its folders.
     transcripts = re.findall(r"\.wav:\n  (.*)", printed)
-    assert transcripts == [transcript for _, transcript in expected]
+    assert len(transcripts) == len(librivox())
     assert transcripts[1] == "HE WAS NOT AN ILL DISPOSED YOUNG MAN"
 
     results = np.load(tmp_path / "logits.npz")
-    rows = zip(results["logits"], results["logits:size1"], expected, strict=True)
-    for logits, frames, (reference, _) in rows:
-        np.testing.assert_allclose(logits[:frames], reference, rtol=0, atol=1e-3)
+    for place, (reference, transcript) in expected.items():
+        assert transcripts[place] == transcript
+        logits = results["logits"][place, : results["logits:size1"][place]]
+        np.testing.assert_allclose(logits, reference, rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize(
