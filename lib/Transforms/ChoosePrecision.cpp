@@ -17,7 +17,7 @@ namespace rf {
 
 namespace {
 
-/// What it makes of a tensor follows right after that, and so stays out of later loops.
+/// What it makes of a tensor is in the block of that, and so stays out of later loops.
 class OperandNarrower {
 public:
   explicit OperandNarrower(func::FuncOp function) : b(function) {}
@@ -30,7 +30,9 @@ public:
                     auto &known) {
       auto [entry, isNew] = known.try_emplace({tensor, op.getOver()});
       if (isNew) {
-        moveAfter(tensor, op.getLoc());
+        // As late as can be, so that loading holds few weights in f32 at once.
+        b.setInsertionPoint(tensor.getParentBlock()->findAncestorOpInBlock(*op));
+        b.setLoc(op.getLoc());
         entry->second = std::invoke(build, this, tensor, over);
       }
       return entry->second;
@@ -51,11 +53,6 @@ private:
     Value integers, scale, offset;
   };
 
-  void moveAfter(Value tensor, Location location) {
-    b.setInsertionPointAfterValue(tensor);
-    b.setLoc(location);
-  }
-
   /// Views come after the cast, so that what they read is stored in bf16.
   Value round(Value tensor) {
     SmallVector<Operation *> views;
@@ -70,7 +67,8 @@ private:
                                                     dimsOf(cast.getSource()) == dimsOf(tensor))
       result = cast.getSource();
     if (!result) {
-      moveAfter(tensor, tensor.getLoc());
+      b.setInsertionPointAfterValue(tensor);
+      b.setLoc(tensor.getLoc());
       result = rounded[tensor] = b.cast(tensor, narrow);
     }
     for (Operation *view : llvm::reverse(views)) {

@@ -65,4 +65,15 @@ func.func @rows_are_quantized_where_they_are_made(%x: !X, %w: !W {rf.weight}, %t
   %2 = rf.matmul %x, %1 over [#T] : !X, !Y -> !W
   return %2 : !W
 }
+
+// CHECK-LABEL: func @weights_are_quantized_one_after_the_other(
+//       CHECK:   rf.activation abs %arg1
+//       CHECK:   rf.matmul
+//       CHECK:   rf.activation abs %arg2
+//       CHECK:   rf.matmul
+func.func @weights_are_quantized_one_after_the_other(%x: !X, %w: !W {rf.weight}, %v: !W {rf.weight}, %t: !rf.dim<#T>) -> !X {
+  %0 = rf.matmul %x, %w over [#F] : !X, !W -> !Y
+  %1 = rf.matmul %0, %v over [#G] : !Y, !W -> !X
+  return %1 : !X
+}
 }
