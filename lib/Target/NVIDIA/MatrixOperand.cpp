@@ -38,9 +38,14 @@ CodeBuilder::Values MatrixOperand::load(CodeBuilder &b, Value line, Value at, in
   return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
     if (whole)
       return vector::ExtractOp::create(b, whole, i);
-    Value place = b.min(b.add(at, b.index(i)), b.sub(length, b.index(1)));
+    Value place = clampBelow(b, b.add(at, b.index(i)), length);
     return memref::LoadOp::create(b, memory, address(b, line, place));
   });
+}
+
+void MatrixOperand::storeIfInside(CodeBuilder &b, Value element, Value row, Value column) const {
+  b.branch(arith::AndIOp::create(b, b.isBelow(row, rows), b.isBelow(column, columns)),
+           [&] { memref::StoreOp::create(b, element, memory, address(b, row, column)); });
 }
 
 } // namespace rf

@@ -8,6 +8,11 @@ namespace rf {
 /// The elements of one load of 16 bytes.
 constexpr int64_t kSide = 4;
 
+/// A tile that reaches past a matrix repeats its last row or column.
+inline Value clampBelow(CodeBuilder &b, Value position, Value size) {
+  return b.min(position, b.sub(size, b.index(1)));
+}
+
 /// A matrix as lines of consecutive elements, which are its rows unless it `isTransposed`.
 struct MatrixOperand {
   MatrixOperand(CodeBuilder &b, Value matrix, function_ref<bool(Value)> isInScratch = {});
@@ -18,6 +23,9 @@ struct MatrixOperand {
 
   /// `count` neighbors in a line that has `length` elements. Those past its end are arbitrary.
   CodeBuilder::Values load(CodeBuilder &b, Value line, Value at, int64_t count, Value length) const;
+
+  /// Stores one element of a matrix that is not transposed, unless its place is outside.
+  void storeIfInside(CodeBuilder &b, Value element, Value row, Value column) const;
 
   Value memory, offset, stride, rows, columns;
   bool isTransposed;

@@ -44,15 +44,13 @@ public:
   }
 
 private:
-  /// A tile that reaches past the matrix repeats its last row or column.
-  Value within(Value position, Value size) { return b.min(position, b.sub(size, b.index(1))); }
-
   void emitTile(Value start) {
     Values totals;
     for (Value row : rows)
       for (Value column : columns)
         totals.push_back(
-            start ? start : sums.load(b, within(row, sums.rows), column, 1, sums.columns).front());
+            start ? start
+                  : sums.load(b, clampBelow(b, row, sums.rows), column, 1, sums.columns).front());
     Value depth = lhs.columns, side = b.index(kSide), even = b.mul(b.div(depth, side), side);
     totals = b.loop(b.index(0), even, side, totals,
                     [&](Value at, ValueRange old) { return addSteps(at, kSide, old); });
@@ -60,9 +58,7 @@ private:
                     [&](Value at, ValueRange old) { return addSteps(at, 1, old); });
     for (auto [i, total] : llvm::enumerate(totals)) {
       Value row = rows[i / kSide], column = columns[i % kSide];
-      b.branch(
-          arith::AndIOp::create(b, b.isBelow(row, sums.rows), b.isBelow(column, sums.columns)),
-          [&] { memref::StoreOp::create(b, total, sums.memory, sums.address(b, row, column)); });
+      sums.storeIfInside(b, total, row, column);
     }
   }
 
@@ -71,12 +67,13 @@ private:
     SmallVector<Values> right;
     if (rhs.isTransposed)
       for (Value column : columns)
-        right.push_back(rhs.load(b, within(column, sums.columns), at, steps, depth));
+        right.push_back(rhs.load(b, clampBelow(b, column, sums.columns), at, steps, depth));
     else
       for (int64_t k = 0; k < steps; ++k)
         right.push_back(rhs.load(b, b.add(at, b.index(k)), columns.front(), kSide, sums.columns));
     for (auto [i, row] : llvm::enumerate(rows))
-      for (auto [k, left] : llvm::enumerate(lhs.load(b, within(row, sums.rows), at, steps, depth)))
+      for (auto [k, left] :
+           llvm::enumerate(lhs.load(b, clampBelow(b, row, sums.rows), at, steps, depth)))
         for (int64_t j = 0; j < kSide; ++j) {
           Value &total = totals[(i * kSide) + j];
           total = LLVM::FMAOp::create(b, left, rhs.isTransposed ? right[j][k] : right[k][j], total);

@@ -42,13 +42,9 @@ public:
   }
 
 private:
-  /// A tile that reaches past the matrix repeats its last row or column.
   Value elementOf(const MatrixOperand &matrix, Value row, Value column) {
-    auto within = [&](Value position, Value size) {
-      return b.min(position, b.sub(size, b.index(1)));
-    };
-    row = within(row, matrix.rows);
-    column = within(column, matrix.columns);
+    row = clampBelow(b, row, matrix.rows);
+    column = clampBelow(b, column, matrix.columns);
     if (matrix.isTransposed)
       std::swap(row, column);
     return memref::LoadOp::create(b, matrix.memory, matrix.address(b, row, column));
@@ -72,9 +68,7 @@ private:
                     [&](Value at, ValueRange old) { return addWords(at, old); });
     for (auto [i, total] : llvm::enumerate(totals)) {
       auto [row, column] = placeOf(i);
-      b.branch(
-          arith::AndIOp::create(b, b.isBelow(row, sums.rows), b.isBelow(column, sums.columns)),
-          [&] { memref::StoreOp::create(b, total, sums.memory, sums.address(b, row, column)); });
+      sums.storeIfInside(b, total, row, column);
     }
   }
 
