@@ -33,13 +33,14 @@ bool readsAllAlong(GatherOp op, size_t axis) {
   Dims along = toDims(op.getAlong());
   if (DimAttr merged = matchMerge(op))
     return staticVolume(merged) == staticVolume(along);
+  if (op.getBounds() != GatherBounds::InBounds || staticVolume(along[axis]) == 0)
+    return false;
   Value indices = op.getIndices()[axis];
   LinearIndex index(indices);
   int64_t size = staticVolume(along[axis]), span = 1;
   for (auto [dim, step] : index.steps)
     span += std::abs(step % size) * (staticVolume(dim) - 1);
-  return op.getBounds() == GatherBounds::InBounds && index.others.empty() && span == size &&
-         staticVolume(dimsOf(indices)) == size &&
+  return index.others.empty() && span == size && staticVolume(dimsOf(indices)) == size &&
          llvm::count_if(op.getIndices(), [&](Value other) {
            return !intersect(withoutUnitDims(dimsOf(other)), dimsOf(indices)).empty();
          }) <= 1;
