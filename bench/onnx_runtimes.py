@@ -10,7 +10,7 @@ from peer_cache import cached_onnx
 
 
 def _quantize(source: Path, target: str, has_vnni: bool) -> None:
-    """Leaves convolutions alone, whose dynamic form is slower than their float32 one."""
+    """Only the matmuls; convolutions stay in float32."""
     from onnxruntime.quantization import quantize_dynamic
 
     # Without VNNI, its sums of pairs saturate unless the weights have 7 bits.

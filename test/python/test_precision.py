@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import returnn.frontend as rf
 import torch
+from returnn.frontend.encoder.conformer import ConformerEncoderLayer
 from returnn.tensor import Dim
 
 import rf_mlir
@@ -151,9 +152,7 @@ def test_attention(target, lengths, is_causal):
 def test_a_sequence_has_the_same_bits_in_any_batch_on_any_threads(precision):
     batch, time, features = sequences([61, 0, 230, 5], 64)
     batch.values["x"][2] *= 1000
-    model = batch.randomize(
-        rf.encoder.conformer.ConformerEncoderLayer(features, ff_dim=Dim(96, name="ff"), num_heads=2)
-    )
+    model = batch.randomize(ConformerEncoderLayer(features, ff_dim=Dim(96, name="ff"), num_heads=2))
     function = lambda x: model(x, spatial_dim=time)  # noqa: E731
     runs = [
         batch.compile(function, "cpu", model=model, precision=precision, threads=n) for n in (1, 3)
